@@ -1,0 +1,58 @@
+//! The program's reports, numbered and kept for a daemon that was away.
+
+use std::collections::VecDeque;
+
+use cotter_wire::{Millis, Notice, Report};
+
+const KEPT: usize = 128;
+
+#[derive(Default)]
+pub struct Reports {
+    kept: VecDeque<Report>,
+    count: u64,
+}
+
+fn is_overall_status(report: &Report) -> bool {
+    matches!(report.notice, Notice::Status { id: None, .. })
+}
+
+impl Reports {
+    pub fn add(&mut self, notice: Notice) -> Report {
+        if self.kept.len() == KEPT {
+            // No number of bells or subagents may push out the last word on the program's state.
+            let is_last_word = self.kept.iter().rposition(is_overall_status) == Some(0);
+            self.kept.remove(usize::from(is_last_word));
+        }
+        self.count += 1;
+        let report = Report { number: self.count, at: Millis::now(), notice };
+        self.kept.push_back(report.clone());
+        report
+    }
+
+    pub fn count(&self) -> u64 {
+        self.count
+    }
+
+    pub fn after(&self, number: u64) -> Vec<Report> {
+        self.kept.iter().filter(|report| report.number > number).cloned().collect()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_last_status_outlasts_any_number_of_bells() {
+        let mut reports = Reports::default();
+        let status = reports.add(Notice::Status {
+            state: "working".into(),
+            id: None,
+            details: Default::default(),
+        });
+        (0..1000).for_each(|_| drop(reports.add(Notice::Bell)));
+
+        let kept = reports.after(0);
+        assert_eq!((kept.len(), &kept[0], kept[KEPT - 1].number), (KEPT, &status, 1001));
+    }
+}

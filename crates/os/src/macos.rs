@@ -1,0 +1,50 @@
+use std::io;
+use std::path::{Path, PathBuf};
+use std::process::Command;
+
+use crate::process::Entry;
+
+pub const OPEN_DESCRIPTORS: &str = "/dev/fd";
+pub const LAST_SIGNAL: i32 = 31;
+pub const MAX_SOCKET_PATH: usize = 103;
+
+fn output_of(program: &str, arguments: &[&str]) -> String {
+    let output = Command::new(program).args(arguments).output();
+    output.map(|output| String::from_utf8_lossy(&output.stdout).into_owned()).unwrap_or_default()
+}
+
+pub fn process_table() -> Vec<Entry> {
+    let entry = |line: &str| {
+        let mut fields = line.split_whitespace();
+        Some(Entry { pid: fields.next()?.parse().ok()?, parent: fields.next()?.parse().ok()? })
+    };
+    let table = output_of("/bin/ps", &["-axo", "pid=,ppid=,comm="]);
+    // `ps` lists itself, as a child of ours that never seems to end.
+    table.lines().filter(|line| !line.ends_with(" /bin/ps")).filter_map(entry).collect()
+}
+
+pub fn first_argument(pid: u32) -> Option<String> {
+    let arguments = output_of("/bin/ps", &["-o", "args=", "-p", &pid.to_string()]);
+    arguments.split_whitespace().next().map(str::to_owned)
+}
+
+pub fn open_files(pid: u32) -> Vec<PathBuf> {
+    let listing = output_of("/usr/sbin/lsof", &["-Fn", "-p", &pid.to_string()]);
+    listing.lines().filter_map(|line| line.strip_prefix('n')).map(PathBuf::from).collect()
+}
+
+/// macOS has no such thing: an orphan goes to launchd, and leaves its session's tree.
+pub fn adopt_orphans() -> io::Result<()> {
+    Ok(())
+}
+
+pub fn with_short_path<T>(path: &Path, _: impl FnOnce(&Path) -> io::Result<T>) -> io::Result<T> {
+    Err(io::Error::other(format!(
+        "{} is longer than the {MAX_SOCKET_PATH} bytes of a socket's path; set COTTER_HOME to a shorter folder",
+        path.display()
+    )))
+}
+
+pub fn release_free_memory() {}
+
+pub fn use_one_heap() {}

@@ -1,0 +1,95 @@
+//! Process trees, and starting processes that outlive their caller.
+
+use std::collections::HashMap;
+use std::fs;
+use std::io;
+use std::os::unix::process::CommandExt;
+use std::process::Command;
+
+use rustix::fs::Mode;
+use rustix::process::{Pid, Resource, Rlimit, getrlimit, setrlimit};
+
+use crate::platform;
+pub use crate::platform::{adopt_orphans, open_files};
+
+/// The first arguments of cotter's own long-lived processes. Each heads a tree of its own.
+pub const HOLDER_NAME: &str = "cotter-hold";
+pub const DAEMON_NAME: &str = "cotter-daemon";
+
+pub(crate) struct Entry {
+    pub pid: u32,
+    pub parent: u32,
+}
+
+/// Every process below `root`, parents first, less any holder or daemon and what is below it.
+pub fn descendants(root: u32) -> Vec<u32> {
+    let mut children = HashMap::<u32, Vec<u32>>::new();
+    for Entry { pid, parent } in platform::process_table() {
+        children.entry(parent).or_default().push(pid);
+    }
+    let heads_a_tree = |pid: u32| {
+        platform::first_argument(pid).is_some_and(|name| name == HOLDER_NAME || name == DAEMON_NAME)
+    };
+    let mut found = vec![root];
+    let mut next = 0;
+    while let Some(parent) = found.get(next) {
+        let below = children.remove(parent).unwrap_or_default();
+        found.extend(below.into_iter().filter(|&pid| !heads_a_tree(pid)));
+        next += 1;
+    }
+    found.split_off(1)
+}
+
+/// Sends a signal to exactly one process.
+pub fn signal(pid: u32, signal: i32) -> io::Result<()> {
+    let pid = i32::try_from(pid).ok().and_then(Pid::from_raw).ok_or(io::ErrorKind::InvalidInput)?;
+    // SAFETY: `kill` takes no pointer, and a positive pid names no group.
+    match unsafe { libc::kill(pid.as_raw_pid(), signal) } {
+        0 => Ok(()),
+        _ => Err(io::Error::last_os_error()),
+    }
+}
+
+/// Makes a command the leader of a new session, so that no terminal's hang-up or Ctrl-C reaches it.
+pub fn detach(command: &mut Command) -> &mut Command {
+    // SAFETY: `setsid` is safe between fork and exec.
+    unsafe { command.pre_exec(|| Ok(rustix::process::setsid().map(drop)?)) }
+}
+
+/// Closes all but the standard streams: a caller's pipe, kept open, would hang whoever reads it.
+///
+/// Call it first thing in `main`, before anything owns a descriptor.
+pub fn close_inherited() {
+    let listing = fs::read_dir(platform::OPEN_DESCRIPTORS).into_iter().flatten().flatten();
+    let open: Vec<i32> =
+        listing.filter_map(|entry| entry.file_name().to_str()?.parse().ok()).collect();
+    for descriptor in open.into_iter().filter(|&descriptor| descriptor > 2) {
+        // SAFETY: nothing owns these yet. The listing's own is already closed, and only fails.
+        unsafe { libc::close(descriptor) };
+    }
+}
+
+/// Points standard input and output at /dev/null, after what was handed over in them has been taken.
+pub fn release_standard_streams() -> io::Result<()> {
+    let null = fs::File::options().read(true).write(true).open("/dev/null")?;
+    rustix::stdio::dup2_stdin(&null)?;
+    Ok(rustix::stdio::dup2_stdout(&null)?)
+}
+
+pub fn open_file_limit() -> Option<u64> {
+    getrlimit(Resource::Nofile).current
+}
+
+/// Sets the soft limit of open files, as far as the hard limit allows.
+pub fn set_open_file_limit(wanted: u64) -> io::Result<()> {
+    let maximum = getrlimit(Resource::Nofile).maximum;
+    let current = Some(wanted.min(maximum.unwrap_or(u64::MAX)));
+    Ok(setrlimit(Resource::Nofile, Rlimit { current, maximum })?)
+}
+
+pub fn umask() -> u32 {
+    // The mask can only be read by setting it.
+    let mask = rustix::process::umask(Mode::RWXG | Mode::RWXO);
+    rustix::process::umask(mask);
+    mask.bits() as _
+}

@@ -1,0 +1,177 @@
+//! Writes a row of cells as text, in the form that [`crate::history`] describes.
+
+use rio_vt::config::colors::AnsiColor;
+use rio_vt::crosswords::grid::Dimensions;
+use rio_vt::crosswords::pos::Line;
+use rio_vt::crosswords::square::{Extras, Hyperlink, Square, Wide};
+use rio_vt::crosswords::style::{Style, StyleFlags};
+
+use crate::history::{FORCED_WRAP, Seam, WRAPS};
+
+pub type Grid = rio_vt::crosswords::grid::Grid<Square>;
+
+/// How many rows from the top hold anything.
+pub fn used(grid: &Grid) -> usize {
+    let is_used =
+        |&row: &usize| grid[Line::from(row)].inner.iter().any(|cell| !is_blank(grid, *cell));
+    (0..grid.screen_lines()).rfind(is_used).map_or(0, |row| row + 1)
+}
+
+fn is_blank(grid: &Grid, cell: Square) -> bool {
+    cell.is_default()
+        || (matches!(cell.c(), '\0' | ' ' | '\t')
+            && !cell.has_extras()
+            && !grid.style_of(&cell).renders_on_blank())
+}
+
+/// Appends one row, after a row that left `before`, and returns what this one leaves.
+pub fn write(grid: &Grid, line: Line, before: Seam, out: &mut Vec<u8>) -> Seam {
+    let row = grid[line].inner.as_slice();
+    let (cells, seam) = match row {
+        [rest @ .., last] if last.wrapline() && last.is_leading_spacer() => (rest, Seam::Short),
+        [.., last] if last.wrapline() => (row, Seam::Full),
+        _ => (trimmed(grid, row), Seam::LineEnded),
+    };
+    if before != Seam::LineEnded {
+        // Wrapping with a background colour would flood the new row with it.
+        let wraps = cells.first().is_some_and(|first| {
+            grid.style_of(first).bg == Style::default().bg
+                && (before == Seam::Full || first.is_wide())
+        });
+        out.push(if wraps { WRAPS } else { FORCED_WRAP });
+    }
+    if cells.iter().fold(0, |bits, cell| bits | cell.raw()) < 0x80 {
+        out.extend(cells.iter().map(|cell| (cell.raw() as u8).max(b' ')));
+    } else {
+        write_cells(grid, cells, out);
+    }
+    if seam == Seam::LineEnded {
+        out.extend_from_slice(b"\r\n");
+    }
+    seam
+}
+
+fn trimmed<'a>(grid: &Grid, mut cells: &'a [Square]) -> &'a [Square] {
+    // Most of a row was never written, and that is quickest to see eight cells at a time.
+    while let Some((rest, last)) = cells.split_last_chunk::<8>()
+        && last.iter().fold(0, |bits, cell| bits | cell.raw()) == 0
+    {
+        cells = rest;
+    }
+    while let [rest @ .., last] = cells
+        && is_blank(grid, *last)
+        && !last.is_spacer()
+    {
+        cells = rest;
+    }
+    cells
+}
+
+pub fn extras(grid: &Grid, cell: Square) -> Option<&Extras> {
+    grid.extras_table.get(cell.extras_id_checked()?)
+}
+
+pub fn write_cells(grid: &Grid, cells: &[Square], out: &mut Vec<u8>) {
+    // All of a cell but its character and width; while that repeats, so does the pen.
+    let looks = |cell: Square| cell.raw() >> 30;
+    let (mut last_looks, mut style, mut link) = (0, Style::default(), None);
+    for (index, &cell) in cells.iter().enumerate() {
+        // Insertion can part the halves of a wide character. Each is then a blank.
+        let character = match cell.wide() {
+            Wide::Spacer if index > 0 && cells[index - 1].is_wide() => continue,
+            Wide::Wide if !cells.get(index + 1).is_some_and(|next| next.is_spacer()) => ' ',
+            _ => cell.c().max(' '),
+        };
+        let extras = extras(grid, cell);
+        if looks(cell) != last_looks {
+            last_looks = looks(cell);
+            let (new_style, new_link) =
+                (grid.style_of(&cell), extras.and_then(|extras| extras.hyperlink.as_ref()));
+            if std::mem::replace(&mut style, new_style) != style {
+                write_style(&style, out);
+            }
+            if std::mem::replace(&mut link, new_link) != link {
+                write_link(link, out);
+            }
+        }
+        write_character(character, out);
+        for &mark in extras.map_or(&[][..], |extras| &extras.zerowidth) {
+            write_character(mark, out);
+        }
+    }
+    if link.is_some() {
+        write_link(None, out);
+    }
+    if style != Style::default() {
+        out.extend_from_slice(b"\x1b[0m");
+    }
+}
+
+#[inline]
+fn write_character(character: char, out: &mut Vec<u8>) {
+    if character.is_ascii() {
+        out.push(character as u8);
+    } else {
+        out.extend_from_slice(character.encode_utf8(&mut [0; 4]).as_bytes());
+    }
+}
+
+pub fn write_link(link: Option<&Hyperlink>, out: &mut Vec<u8>) {
+    out.extend_from_slice(b"\x1b]8;");
+    match link {
+        Some(link) => {
+            ["id=", link.id(), ";", link.uri()].iter().for_each(|part| out.extend(part.bytes()))
+        }
+        None => out.push(b';'),
+    }
+    out.extend_from_slice(b"\x1b\\");
+}
+
+pub fn write_style(style: &Style, out: &mut Vec<u8>) {
+    const FLAGS: [(StyleFlags, &str); 13] = [
+        (StyleFlags::BOLD, ";1"),
+        (StyleFlags::DIM, ";2"),
+        (StyleFlags::ITALIC, ";3"),
+        (StyleFlags::UNDERLINE, ";4"),
+        (StyleFlags::DOUBLE_UNDERLINE, ";4:2"),
+        (StyleFlags::UNDERCURL, ";4:3"),
+        (StyleFlags::DOTTED_UNDERLINE, ";4:4"),
+        (StyleFlags::DASHED_UNDERLINE, ";4:5"),
+        (StyleFlags::SLOW_BLINK, ";5"),
+        (StyleFlags::RAPID_BLINK, ";6"),
+        (StyleFlags::INVERSE, ";7"),
+        (StyleFlags::HIDDEN, ";8"),
+        (StyleFlags::STRIKEOUT, ";9"),
+    ];
+    out.extend_from_slice(b"\x1b[0");
+    if !style.flags.is_empty() {
+        for (_, parameter) in FLAGS.iter().filter(|(flag, _)| style.flags.contains(*flag)) {
+            out.extend_from_slice(parameter.as_bytes());
+        }
+    }
+    write_colour(style.fg, 30, out);
+    write_colour(style.bg, 40, out);
+    if let Some(colour) = style.underline_color {
+        write_colour(colour, 50, out);
+    }
+    out.push(b'm');
+}
+
+/// Colours keep the form that the program gave, so that the viewer's own palette applies.
+fn write_colour(colour: AnsiColor, base: u8, out: &mut Vec<u8>) {
+    let mut put = |parameters: &[u8]| {
+        for &parameter in parameters {
+            out.push(b';');
+            out.extend(itoa::Buffer::new().format(parameter).bytes());
+        }
+    };
+    match colour {
+        AnsiColor::Named(name) => match name as usize {
+            index @ 0..8 => put(&[base + index as u8]),
+            index @ 8..16 => put(&[base + 52 + index as u8]),
+            _ => {}
+        },
+        AnsiColor::Indexed(index) => put(&[base + 8, 5, index]),
+        AnsiColor::Spec(rgb) => put(&[base + 8, 2, rgb.r, rgb.g, rgb.b]),
+    }
+}
