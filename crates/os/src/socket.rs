@@ -15,12 +15,13 @@ use rustix::net::{
 
 use crate::platform;
 
+/// Whether other programs could connect to a socket by this path.
+pub fn fits(path: &Path) -> bool {
+    path.as_os_str().len() <= platform::MAX_SOCKET_PATH
+}
+
 fn at<T>(path: &Path, action: impl FnOnce(&Path) -> io::Result<T>) -> io::Result<T> {
-    if path.as_os_str().len() <= platform::MAX_SOCKET_PATH {
-        action(path)
-    } else {
-        platform::with_short_path(path, action)
-    }
+    if fits(path) { action(path) } else { platform::with_short_path(path, action) }
 }
 
 /// Listens in place of whatever is at `path`. The caller holds the lock that makes it theirs.

@@ -1,0 +1,168 @@
+//! Claude Code.
+
+mod launch;
+mod parser;
+mod records;
+
+use std::ffi::OsString;
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use serde::Deserialize;
+
+use crate::{
+    Agent, Binding, Launch, Parser, Process, Site, Unbound, entries, file_name, files_below,
+};
+use parser::{ClaudeParser, INLINE_WORKER};
+use records::Record;
+
+pub struct Claude;
+
+/// Where a new conversation in `cwd` is written. This is a lossy spelling: never decode it.
+fn transcript_path(folder: &Path, cwd: &Path, id: &str) -> PathBuf {
+    const LONGEST: usize = 200;
+    let units: Vec<u16> = cwd.to_string_lossy().encode_utf16().collect();
+    let spell = |&unit: &u16| {
+        char::from_u32(unit.into()).filter(char::is_ascii_alphanumeric).unwrap_or('-')
+    };
+    let mut slug: String = units.iter().take(LONGEST).map(spell).collect();
+    if units.len() > LONGEST {
+        let hash =
+            units.iter().fold(0i32, |hash, &unit| hash.wrapping_mul(31).wrapping_add(unit.into()));
+        let rests = std::iter::successors(Some(hash.unsigned_abs()), |&rest| {
+            (rest >= 36).then_some(rest / 36)
+        });
+        let digits: Vec<char> = rests.filter_map(|rest| char::from_digit(rest % 36, 36)).collect();
+        slug.push('-');
+        slug.extend(digits.iter().rev());
+    }
+    folder.join("projects").join(slug).join(format!("{id}.jsonl"))
+}
+
+/// A conversation that was resumed in another folder stays where it began.
+fn locate(folder: &Path, cwd: &Path, id: &str) -> Binding {
+    let expected = transcript_path(folder, cwd, id);
+    let elsewhere = || {
+        entries(&folder.join("projects"))
+            .map(|project| project.join(format!("{id}.jsonl")))
+            .find(|path| path.exists())
+    };
+    Binding::new(id, if expected.exists() { expected } else { elsewhere().unwrap_or(expected) })
+}
+
+impl Agent for Claude {
+    fn name(&self) -> &'static str {
+        "claude"
+    }
+
+    fn identity_variables(&self) -> &'static [&'static str] {
+        &[
+            "AI_AGENT",
+            "CLAUDECODE",
+            "CLAUDE_CODE_CHILD_SESSION",
+            "CLAUDE_CODE_ENTRYPOINT",
+            "CLAUDE_CODE_EXECPATH",
+            "CLAUDE_CODE_MESSAGING_SOCKET",
+            "CLAUDE_CODE_MESSAGING_TOKEN",
+            "CLAUDE_CODE_SESSION_ID",
+            "CLAUDE_ENV_FILE",
+            "CLAUDE_PID",
+            "CLAUDE_PROJECT_DIR",
+        ]
+    }
+
+    fn folder_setting(&self) -> (&'static str, &'static str) {
+        ("CLAUDE_CONFIG_DIR", ".claude")
+    }
+
+    fn launch(&self, arguments: &[OsString], site: &Site<'_>) -> Result<Launch, Unbound> {
+        launch::launch(arguments, site)
+    }
+
+    fn discover(&self, folder: &Path, process: &Process) -> Option<Binding> {
+        #[derive(Deserialize)]
+        #[serde(rename_all = "camelCase")]
+        struct Running {
+            session_id: String,
+            cwd: PathBuf,
+        }
+        let running = |pid| {
+            serde_json::from_slice(&fs::read(folder.join(format!("sessions/{pid}.json"))).ok()?)
+                .ok()
+        };
+        let Running { session_id, cwd } = process.pids.iter().find_map(running)?;
+        Some(locate(folder, &cwd, &session_id))
+    }
+
+    fn find(&self, folder: &Path, prefix: &str) -> Vec<Binding> {
+        let binding = |path: PathBuf| {
+            let id = file_name(&path).strip_suffix(".jsonl").filter(|id| id.starts_with(prefix))?;
+            Some(Binding::new(id, &path))
+        };
+        entries(&folder.join("projects"))
+            .flat_map(|project| entries(&project))
+            .filter_map(binding)
+            .collect()
+    }
+
+    fn recognise(&self, record: &str) -> Option<String> {
+        let record: Record<'_> = serde_json::from_str(record).ok()?;
+        let has_own_fields = record.session_id.is_present() || record.uuid.is_present();
+        let is_own = match record.kind.word() {
+            "user" | "assistant" => has_own_fields || record.message.is_some(),
+            "summary" | "file-history-snapshot" => true,
+            _ => has_own_fields && record.kind.is_present(),
+        };
+        // A subagent's records carry its parent's id.
+        let worker = record.agent_id.some_word().filter(|_| record.is_sidechain.is_true());
+        is_own.then(|| worker.unwrap_or(record.session_id.word()).to_owned())
+    }
+
+    fn parser(&self, thread: Option<&str>) -> Box<dyn Parser> {
+        Box::new(ClaudeParser::new(thread))
+    }
+
+    fn restore_parser(&self, saved: &str) -> serde_json::Result<Box<dyn Parser>> {
+        Ok(Box::new(serde_json::from_str::<ClaudeParser>(saved)?))
+    }
+
+    fn find_worker(&self, parent: &Binding, call: &str, worker: Option<&str>) -> Option<Binding> {
+        #[derive(Deserialize)]
+        #[serde(rename_all = "camelCase")]
+        struct Meta {
+            tool_use_id: String,
+        }
+        if let Some(root) = worker.and_then(|worker| worker.strip_prefix(INLINE_WORKER)) {
+            return Some(Binding {
+                thread: Some(root.to_owned()),
+                ..Binding::new(root, &parent.path)
+            });
+        }
+        let folder = self.worker_folder(&parent.path);
+        let files = files_below(&folder, 3);
+        // A subagent in the foreground is named by its parent only when it ends, but by this at once.
+        let described = files.iter().find_map(|path| {
+            let id = file_name(path).strip_prefix("agent-")?.strip_suffix(".meta.json")?;
+            let meta: Meta = serde_json::from_slice(&fs::read(path).ok()?).ok()?;
+            (meta.tool_use_id == call)
+                .then(|| Binding::new(id, path.with_file_name(format!("agent-{id}.jsonl"))))
+        });
+        described.or_else(|| {
+            let id = worker.filter(|id| !id.contains('/'))?;
+            let name = format!("agent-{id}.jsonl");
+            let beside_parent =
+                Some(parent.path.with_file_name(&name)).filter(|path| path.exists());
+            Some(Binding::new(
+                id,
+                files.into_iter().find(|path| path.ends_with(&name)).or(beside_parent)?,
+            ))
+        })
+    }
+
+    fn worker_folder(&self, transcript: &Path) -> PathBuf {
+        match transcript.ancestors().find(|folder| folder.ends_with("subagents")) {
+            Some(shared) => shared.to_owned(),
+            None => transcript.with_extension("").join("subagents"),
+        }
+    }
+}

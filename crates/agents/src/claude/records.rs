@@ -1,0 +1,172 @@
+//! The fields of Claude Code's records that matter. Any of them may be absent or null.
+
+use std::fmt;
+
+use cotter_conversation::{TodoState, Tokens};
+use serde::de::{SeqAccess, Visitor};
+use serde::{Deserialize, Deserializer};
+
+use crate::json::Lazy;
+
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct Record<'a> {
+    #[serde(borrow, rename = "type")]
+    pub kind: Lazy<'a>,
+    pub subtype: Lazy<'a>,
+    pub timestamp: Lazy<'a>,
+    pub uuid: Lazy<'a>,
+    pub parent_uuid: Lazy<'a>,
+    pub session_id: Lazy<'a>,
+    pub agent_id: Lazy<'a>,
+    pub entrypoint: Lazy<'a>,
+    pub is_sidechain: Lazy<'a>,
+    pub is_meta: Lazy<'a>,
+    pub is_compact_summary: Lazy<'a>,
+    pub is_api_error_message: Lazy<'a>,
+    pub is_aborted_mid_stream: Lazy<'a>,
+    pub origin: Lazy<'a>,
+    pub turn_origin: Lazy<'a>,
+    pub row_source: Lazy<'a>,
+    #[serde(borrow)]
+    pub message: Option<Message<'a>>,
+    #[serde(borrow)]
+    pub attachment: Option<Attachment<'a>>,
+    pub tool_use_result: Lazy<'a>,
+    pub content: Lazy<'a>,
+    pub ai_title: Lazy<'a>,
+    pub custom_title: Lazy<'a>,
+    pub summary: Lazy<'a>,
+    pub leaf_uuid: Lazy<'a>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+pub struct Message<'a> {
+    #[serde(borrow)]
+    pub id: Lazy<'a>,
+    pub model: Lazy<'a>,
+    pub stop_reason: Lazy<'a>,
+    pub content: Content<'a>,
+    pub usage: Option<Usage>,
+}
+
+/// Written as a string, or as a list of blocks.
+#[derive(Default)]
+pub struct Content<'a> {
+    pub string: Option<String>,
+    pub blocks: Vec<Block<'a>>,
+}
+
+impl<'de: 'a, 'a> Deserialize<'de> for Content<'a> {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        struct Either;
+
+        impl<'de> Visitor<'de> for Either {
+            type Value = Content<'de>;
+
+            fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+                f.write_str("a string or a list of blocks")
+            }
+
+            fn visit_unit<E>(self) -> Result<Self::Value, E> {
+                Ok(Content::default())
+            }
+
+            fn visit_str<E>(self, text: &str) -> Result<Self::Value, E> {
+                Ok(Content { string: Some(text.to_owned()), blocks: Vec::new() })
+            }
+
+            fn visit_seq<A: SeqAccess<'de>>(self, mut list: A) -> Result<Self::Value, A::Error> {
+                let blocks = std::iter::from_fn(|| list.next_element().transpose())
+                    .collect::<Result<_, _>>()?;
+                Ok(Content { string: None, blocks })
+            }
+        }
+        deserializer.deserialize_any(Either)
+    }
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+pub struct Block<'a> {
+    #[serde(borrow, rename = "type")]
+    pub kind: Lazy<'a>,
+    pub text: Lazy<'a>,
+    pub thinking: Lazy<'a>,
+    pub id: Lazy<'a>,
+    pub name: Lazy<'a>,
+    pub input: Lazy<'a>,
+    pub tool_use_id: Lazy<'a>,
+    pub content: Lazy<'a>,
+    pub is_error: Lazy<'a>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct Attachment<'a> {
+    #[serde(borrow, rename = "type")]
+    pub kind: Lazy<'a>,
+    pub prompt: Lazy<'a>,
+    pub origin: Lazy<'a>,
+    pub command_mode: Lazy<'a>,
+}
+
+#[derive(Deserialize)]
+pub struct Origin<'a> {
+    pub kind: &'a str,
+}
+
+#[derive(Clone, Copy, Deserialize)]
+pub struct Usage {
+    input_tokens: Option<u64>,
+    output_tokens: Option<u64>,
+    cache_read_input_tokens: Option<u64>,
+    cache_creation_input_tokens: Option<u64>,
+}
+
+impl From<Usage> for Tokens {
+    fn from(usage: Usage) -> Self {
+        Self {
+            input: usage.input_tokens.unwrap_or(0),
+            output: usage.output_tokens.unwrap_or(0),
+            cache_read: usage.cache_read_input_tokens.unwrap_or(0),
+            cache_write: usage.cache_creation_input_tokens.unwrap_or(0),
+        }
+    }
+}
+
+/// The `toolUseResult` of a call that starts a subagent or adds to the plan.
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct Details<'a> {
+    #[serde(borrow)]
+    pub agent_id: Lazy<'a>,
+    pub status: Lazy<'a>,
+    pub task: Option<Task>,
+}
+
+#[derive(Deserialize)]
+pub struct Task {
+    pub id: String,
+    pub subject: String,
+}
+
+/// The inputs of `Agent`, `Task`, `TodoWrite` and `TaskUpdate`.
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct Input {
+    pub description: Option<String>,
+    pub prompt: Option<String>,
+    pub todos: Vec<WrittenTodo>,
+    pub task_id: Option<String>,
+    pub subject: Option<String>,
+    pub status: Option<String>,
+}
+
+#[derive(Deserialize)]
+pub struct WrittenTodo {
+    pub content: String,
+    #[serde(default)]
+    pub status: TodoState,
+}

@@ -1,0 +1,193 @@
+//! Codex CLI.
+
+mod launch;
+mod parser;
+mod records;
+mod steps;
+
+use std::collections::BTreeMap;
+use std::ffi::OsString;
+use std::fs::File;
+use std::os::unix::fs::FileExt;
+use std::path::{Path, PathBuf};
+
+use serde::Deserialize;
+
+use crate::transcript::{Segment, find_map};
+use crate::{
+    Agent, Binding, Launch, Parser, Process, Site, Unbound, entries, file_name, files_below,
+};
+use parser::CodexParser;
+use records::{Header, HistoryBase, Record};
+
+pub struct Codex;
+
+const STORES: [&str; 2] = ["sessions", "archived_sessions"];
+/// Forks of forks of forks. A longer chain is read from here on.
+const LONGEST_CHAIN: usize = 1000;
+
+/// The conversation's id in `rollout-<time>-<id>.jsonl`, or in `…-<id>_<other>.jsonl` after a rewind.
+fn id_in(path: &Path) -> Option<&str> {
+    let ids = file_name(path)
+        .strip_prefix("rollout-")?
+        .strip_suffix(".jsonl")?
+        .get("2027-01-01T10-01-56-".len()..)?;
+    ids.split('_').next()
+}
+
+fn rollouts(folder: &Path) -> Vec<PathBuf> {
+    STORES.iter().flat_map(|store| files_below(&folder.join(store), 3)).collect()
+}
+
+/// The Codex folder that a transcript lies in, unless it has been copied out of it.
+fn folder_around(transcript: &Path) -> Option<&Path> {
+    transcript.ancestors().take(5).find(|folder| STORES.contains(&file_name(folder)))?.parent()
+}
+
+/// The files that a transcript's relatives could be among.
+fn neighbours(transcript: &Path) -> Vec<PathBuf> {
+    folder_around(transcript)
+        .map_or_else(|| transcript.parent().map(entries).into_iter().flatten().collect(), rollouts)
+}
+
+/// The latest file of each conversation whose id starts with `prefix`.
+fn latest(mut files: Vec<PathBuf>, prefix: &str) -> Vec<Binding> {
+    // Names start with the time. Of two copies, the one that is not archived comes later.
+    files.sort_by(|a, b| (file_name(a), a).cmp(&(file_name(b), b)));
+    let matches = files
+        .iter()
+        .filter_map(|path| Some((id_in(path).filter(|id| id.starts_with(prefix))?, path)));
+    matches
+        .collect::<BTreeMap<_, _>>()
+        .into_iter()
+        .map(|(id, path)| Binding::new(id, path))
+        .collect()
+}
+
+fn header(transcript: &Path) -> Option<Header> {
+    find_map(transcript, 1, |record| serde_json::from_str(record).ok()).ok()?
+}
+
+/// The file that holds the history which `later` goes on from.
+fn base_file(later: &Path, base: &HistoryBase, files: &[PathBuf]) -> Option<PathBuf> {
+    let holds_the_cut = |path: &&PathBuf| {
+        let mut last = [0];
+        header(path).is_some_and(|header| header.ordinal < base.end_ordinal_exclusive)
+            && File::open(path)
+                .and_then(|file| {
+                    file.read_exact_at(&mut last, base.end_byte_offset.saturating_sub(1))
+                })
+                .is_ok()
+            && last == *b"\n"
+    };
+    let candidates =
+        files.iter().filter(|path| *path != later && file_name(path).contains(&base.thread_id));
+    // A later rewind of the same conversation may also pass, so prefer what is older than `later`.
+    candidates
+        .filter(holds_the_cut)
+        .max_by_key(|path| (file_name(path) < file_name(later), file_name(path)))
+        .cloned()
+}
+
+impl Agent for Codex {
+    fn name(&self) -> &'static str {
+        "codex"
+    }
+
+    fn identity_variables(&self) -> &'static [&'static str] {
+        &[
+            "CODEX_CI",
+            "CODEX_SANDBOX",
+            "CODEX_SANDBOX_NETWORK_DISABLED",
+            "CODEX_SESSION_ID",
+            "CODEX_THREAD_ID",
+            "CODEX_TOOL_CALL_ID",
+            "CODEX_VERSION",
+        ]
+    }
+
+    fn folder_setting(&self) -> (&'static str, &'static str) {
+        ("CODEX_HOME", ".codex")
+    }
+
+    fn launch(&self, arguments: &[OsString], site: &Site<'_>) -> Result<Launch, Unbound> {
+        launch::launch(arguments, site)
+    }
+
+    /// It keeps its transcripts open, subagents' among them.
+    fn discover(&self, _: &Path, process: &Process) -> Option<Binding> {
+        process.pids.iter().find_map(|&pid| {
+            let is_main = |path: &PathBuf| {
+                id_in(path).is_some()
+                    && header(path).is_some_and(|header| header.payload.parent_thread_id.is_none())
+            };
+            let open = (process.open_files)(pid).into_iter().filter(is_main);
+            let path =
+                open.max_by_key(|path| path.metadata().and_then(|file| file.modified()).ok())?;
+            Some(Binding::new(id_in(&path)?, &path))
+        })
+    }
+
+    fn find(&self, folder: &Path, prefix: &str) -> Vec<Binding> {
+        latest(rollouts(folder), prefix)
+    }
+
+    fn recognise(&self, record: &str) -> Option<String> {
+        let record: Record<'_> = serde_json::from_str(record).ok()?;
+        match (record.kind.word(), record.payload) {
+            ("session_meta", Some(meta)) => Some(meta.id.word().to_owned()),
+            ("event_msg" | "response_item" | "turn_context" | "token_usage_record", Some(_)) => {
+                Some(String::new())
+            }
+            ("", None) if record.timestamp.is_present() => record.id.some_word().map(Into::into),
+            _ => None,
+        }
+    }
+
+    fn parser(&self, _: Option<&str>) -> Box<dyn Parser> {
+        Box::<CodexParser>::default()
+    }
+
+    fn restore_parser(&self, saved: &str) -> serde_json::Result<Box<dyn Parser>> {
+        Ok(Box::new(serde_json::from_str::<CodexParser>(saved)?))
+    }
+
+    fn earlier_files(&self, transcript: &Path) -> Vec<Segment> {
+        let (mut chain, mut files) = (Vec::<Segment>::new(), None);
+        while let later = chain.last().map_or(transcript, |segment| &segment.path)
+            && let Some(base) = header(later).and_then(|header| header.payload.history_base)
+            && let Some(path) =
+                base_file(later, &base, files.get_or_insert_with(|| neighbours(transcript)))
+            && chain.len() < LONGEST_CHAIN
+        {
+            chain.push(Segment { path, length: base.end_byte_offset });
+        }
+        chain.reverse();
+        chain
+    }
+
+    fn title_file(&self, transcript: &Path) -> Option<PathBuf> {
+        Some(folder_around(transcript).or(transcript.parent())?.join("session_index.jsonl"))
+    }
+
+    fn title_in(&self, record: &str, id: &str) -> Option<String> {
+        #[derive(Deserialize)]
+        struct Entry {
+            id: String,
+            thread_name: String,
+        }
+        let entry: Entry = serde_json::from_str(record.contains(id).then_some(record)?).ok()?;
+        (entry.id == id).then_some(entry.thread_name)
+    }
+
+    fn find_worker(&self, parent: &Binding, _: &str, worker: Option<&str>) -> Option<Binding> {
+        let worker = worker?;
+        latest(neighbours(&parent.path), worker).into_iter().find(|found| found.id == worker)
+    }
+
+    fn worker_folder(&self, transcript: &Path) -> PathBuf {
+        let today = jiff::Zoned::now().strftime("sessions/%Y/%m/%d").to_string();
+        folder_around(transcript)
+            .map_or_else(|| transcript.with_file_name(""), |folder| folder.join(today))
+    }
+}

@@ -1,0 +1,119 @@
+//! A parser's state, saved now and then, so that no page, tail or restart rereads the whole.
+
+use std::collections::VecDeque;
+use std::fs::{self, File};
+use std::io::Write;
+use std::os::unix::fs::OpenOptionsExt;
+use std::path::PathBuf;
+
+use serde::{Deserialize, Serialize};
+
+use super::{Source, Version};
+
+/// Bytes of source between the marks that are kept for good.
+pub const SPACING: u64 = 1 << 20;
+/// Marks where reads lately ended, which is where followers ask from.
+const RECENT: usize = 32;
+/// A saved state only means something to the parsers that wrote it. Count up when they change.
+const FORMAT: &str = concat!(env!("CARGO_PKG_VERSION"), "/1");
+
+/// The state of the fold after the record that ends at `offset`.
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Mark {
+    pub offset: u64,
+    pub digest: u64,
+    pub tally: String,
+    pub parser: String,
+}
+
+/// A line of the index file: a mark, and how to tell that its source is still the same.
+#[derive(Serialize, Deserialize)]
+struct Saved {
+    format: String,
+    version: Version,
+    fingerprint: u64,
+    mark: Mark,
+}
+
+#[derive(Default)]
+pub struct Marks {
+    /// Kept on disk too, where there is a file for it.
+    lasting: Vec<Mark>,
+    recent: VecDeque<Mark>,
+    file: Option<PathBuf>,
+    /// The source when it was last looked at, and its fingerprint at the furthest offset read.
+    version: Version,
+    furthest: (u64, u64),
+}
+
+impl Marks {
+    /// The file is only a cache: one that is damaged or from another version is dropped.
+    pub fn load(file: PathBuf) -> Self {
+        let text = fs::read_to_string(&file);
+        let mut marks = Self { file: Some(file), ..Self::default() };
+        for line in text.as_deref().map_or("", |text| text).lines() {
+            match serde_json::from_str::<Saved>(line) {
+                Ok(saved) if saved.format == FORMAT && saved.mark.offset > marks.furthest.0 => {
+                    (marks.version, marks.furthest) =
+                        (saved.version, (saved.mark.offset, saved.fingerprint));
+                    marks.lasting.push(saved.mark);
+                }
+                _ => {
+                    marks.clear();
+                    break;
+                }
+            }
+        }
+        marks
+    }
+
+    fn clear(&mut self) {
+        if let Some(file) = &self.file {
+            let _ = fs::remove_file(file);
+        }
+        *self = Self { file: self.file.take(), ..Self::default() };
+    }
+
+    /// Drops every mark if the source has been anything but appended to.
+    pub fn check(&mut self, source: &dyn Source) -> std::io::Result<()> {
+        let version = source.version();
+        let (offset, fingerprint) = self.furthest;
+        if version != self.version
+            && offset > 0
+            && !(version.may_extend(self.version) && source.fingerprint(offset)? == fingerprint)
+        {
+            self.clear();
+        }
+        self.version = version;
+        Ok(())
+    }
+
+    pub fn at_or_before(&self, offset: u64) -> Option<&Mark> {
+        let lasting =
+            self.lasting[..self.lasting.partition_point(|mark| mark.offset <= offset)].last();
+        let recent = self.recent.iter().filter(|mark| mark.offset <= offset);
+        recent.chain(lasting).max_by_key(|mark| mark.offset)
+    }
+
+    pub fn next_lasting(&self) -> u64 {
+        self.lasting.last().map_or(0, |mark| mark.offset) + SPACING
+    }
+
+    pub fn add(&mut self, mark: Mark, source: &dyn Source) {
+        let Ok(fingerprint) = source.fingerprint(mark.offset) else { return };
+        self.furthest = self.furthest.max((mark.offset, fingerprint));
+        if mark.offset < self.next_lasting() {
+            self.recent.push_back(mark);
+            if self.recent.len() > RECENT {
+                self.recent.pop_front();
+            }
+            return;
+        }
+        let saved = Saved { format: FORMAT.to_owned(), version: self.version, fingerprint, mark };
+        if let (Some(file), Ok(line)) = (&self.file, serde_json::to_string(&saved)) {
+            let opened = File::options().create(true).append(true).mode(0o600).open(file);
+            let _ = opened.and_then(|mut file| file.write_all((line + "\n").as_bytes()));
+        }
+        self.lasting.push(saved.mark);
+    }
+}

@@ -1,0 +1,345 @@
+//! Reads any part of a conversation, in memory that does not grow with it.
+//!
+//! Events are never stored. Each read takes the parser's state from the nearest mark and folds the
+//! records from there, so a read from a cursor cannot disagree with a read of the whole.
+
+mod files;
+mod marks;
+
+use std::collections::VecDeque;
+use std::io;
+use std::ops::ControlFlow;
+use std::path::{Path, PathBuf};
+
+use cotter_conversation::{
+    Cursor, Emission, Event, Key, Kind, Kinds, Place, Recorder, Selection, Tally, merge,
+};
+use files::FileChain;
+pub(crate) use files::find_map;
+pub use files::{Segment, Tail};
+use marks::{Mark, Marks, SPACING};
+use serde::{Deserialize, Serialize};
+use xxhash_rust::xxh3::xxh3_64_with_seed;
+
+use crate::{AGENTS, Agent, Binding, Parser, json};
+
+/// A batch ends after the record that takes it past either of these.
+const BATCH_EVENTS: usize = 2000;
+const BATCH_BYTES: usize = 2 << 20;
+
+/// Where records come from: files, or the rows of a database.
+pub trait Source: Send {
+    fn version(&self) -> Version;
+    /// A sample of what lies before `offset`, to notice a rewrite that also made the source longer.
+    fn fingerprint(&self, offset: u64) -> io::Result<u64>;
+    /// Visits the records that end after `from`, in order.
+    fn scan(
+        &self,
+        from: u64,
+        visit: &mut dyn FnMut(Record<'_>) -> ControlFlow<()>,
+    ) -> io::Result<ControlFlow<()>>;
+}
+
+pub struct Record<'a> {
+    pub end: u64,
+    pub bytes: &'a [u8],
+    /// It is from an earlier conversation, which this one goes on from.
+    pub is_inherited: bool,
+}
+
+/// Changes whenever a source does.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Version {
+    pub identity: (u64, u64),
+    pub length: u64,
+    pub modified: (i64, i64),
+}
+
+impl Version {
+    fn may_extend(self, earlier: Self) -> bool {
+        self.identity == earlier.identity && self.length > earlier.length
+    }
+}
+
+#[derive(Debug, thiserror::Error)]
+pub enum OpenError {
+    #[error("cannot read {0}: {1}")]
+    Io(PathBuf, io::Error),
+    #[error("{0} is not a regular file; give the path of an agent's transcript")]
+    NotAFile(PathBuf),
+    #[error("{0} is not a transcript of an agent that cotter knows ({known})", known = AGENTS.map(Agent::name).join(", "))]
+    Unrecognised(PathBuf),
+}
+
+/// Tells from its content which agent wrote a file, and which conversation it is.
+///
+/// A file with no whole record yet has neither.
+pub fn identify(path: &Path) -> Result<Option<(&'static dyn Agent, Binding)>, OpenError> {
+    /// Enough to get past damage, and the snapshots and summaries that some files open with.
+    const RECORDS: usize = 1000;
+    let failed = |error| OpenError::Io(path.to_owned(), error);
+    // Opening a FIFO would wait for ever.
+    if !path.metadata().map_err(failed)?.is_file() {
+        return Err(OpenError::NotAFile(path.to_owned()));
+    }
+    let (mut author, mut is_empty) = (None, true);
+    let id = find_map(path, RECORDS, |record| {
+        is_empty = false;
+        let (agent, id) =
+            AGENTS.into_iter().find_map(|agent| Some((agent, agent.recognise(record)?)))?;
+        author = Some(agent);
+        Some(id).filter(|id| !id.is_empty())
+    });
+    let id = id
+        .map_err(failed)?
+        .unwrap_or_else(|| path.file_stem().unwrap_or_default().to_string_lossy().into_owned());
+    let starts_a_record = || {
+        std::io::Read::bytes(io::BufReader::new(std::fs::File::open(path).ok()?))
+            .flatten()
+            .find(u8::is_ascii_graphic)
+    };
+    match author {
+        Some(agent) => {
+            Ok(Some((agent, Binding::new(id, std::path::absolute(path).map_err(failed)?))))
+        }
+        None if is_empty && starts_a_record().is_none_or(|first| first == b'{') => Ok(None),
+        None => Err(OpenError::Unrecognised(path.to_owned())),
+    }
+}
+
+pub struct Batch {
+    pub events: Vec<Event>,
+    /// Just after the last record read.
+    pub end: Place,
+    /// It stopped because it was full.
+    pub is_full: bool,
+}
+
+pub struct Transcript {
+    agent: &'static dyn Agent,
+    binding: Binding,
+    source: FileChain,
+    /// Whether the file's first record, which names any earlier files, has been seen.
+    is_chained: bool,
+    marks: Marks,
+    /// The fold at the furthest point read.
+    tally: Tally,
+    titles: Option<Tail>,
+    outside_title: Option<String>,
+}
+
+struct Fold {
+    place: Place,
+    recorder: Recorder,
+    parser: Box<dyn Parser>,
+}
+
+impl Fold {
+    fn mark(&self) -> Option<Mark> {
+        let (tally, parser) =
+            (serde_json::to_string(&self.recorder.tally).ok()?, self.parser.save().ok()?);
+        Some(Mark { offset: self.place.offset, digest: self.place.digest, tally, parser })
+    }
+
+    fn step(&mut self, record: &Record<'_>, wanted: Kinds) {
+        self.place = Place {
+            offset: record.end,
+            digest: xxh3_64_with_seed(record.bytes, self.place.digest),
+            unread: 0,
+        };
+        self.recorder.emitted.clear();
+        (self.recorder.wanted, self.recorder.is_inherited) = (wanted, record.is_inherited);
+        if self.parser.record(&json::readable(record.bytes), &mut self.recorder).is_err() {
+            self.recorder.tally.unread += 1;
+        }
+    }
+
+    /// The events of the last record, each with the place just after it.
+    fn drain(&mut self) -> impl Iterator<Item = (Place, Emission)> {
+        let (place, count) = (self.place, self.recorder.emitted.len() as u32);
+        (0..count)
+            .rev()
+            .map(move |unread| Place { unread, ..place })
+            .zip(self.recorder.emitted.drain(..))
+    }
+}
+
+fn is_after(place: Place, other: Place) -> bool {
+    place.offset > other.offset || (place.offset == other.offset && place.unread < other.unread)
+}
+
+impl Transcript {
+    /// `index` is a file in which to keep marks for later processes.
+    pub fn new(agent: &'static dyn Agent, binding: Binding, index: Option<PathBuf>) -> Self {
+        Self {
+            agent,
+            source: FileChain { earlier: Vec::new(), path: binding.path.clone() },
+            is_chained: false,
+            marks: index.map(Marks::load).unwrap_or_default(),
+            tally: Tally::default(),
+            titles: agent.title_file(&binding.path).map(Tail::new),
+            outside_title: None,
+            binding,
+        }
+    }
+
+    /// The files whose change is news.
+    pub fn files(&self) -> Vec<PathBuf> {
+        [Some(self.source.path.as_path()), self.titles.as_ref().map(Tail::path)]
+            .into_iter()
+            .flatten()
+            .map(Into::into)
+            .collect()
+    }
+
+    /// What the records add up to, as far as the last read that reached the end.
+    pub fn tally(&self) -> &Tally {
+        &self.tally
+    }
+
+    pub fn title(&self) -> Option<&str> {
+        self.outside_title.as_deref().or(self.tally.title.as_deref())
+    }
+
+    fn check(&mut self) -> io::Result<()> {
+        if !self.is_chained
+            && find_map(&self.source.path, 1, |_| Some(())).is_ok_and(|first| first.is_some())
+        {
+            (self.source.earlier, self.is_chained) =
+                (self.agent.earlier_files(&self.source.path), true);
+        }
+        if let Some(titles) = &mut self.titles {
+            titles.read(&mut |record| {
+                self.outside_title =
+                    self.agent.title_in(record, &self.binding.id).or(self.outside_title.take());
+            });
+        }
+        self.marks.check(&self.source)
+    }
+
+    /// The fold at the last mark that is not past `offset`.
+    fn restore(&self, offset: u64) -> Fold {
+        let restored = self.marks.at_or_before(offset).and_then(|mark| {
+            let place = Place { offset: mark.offset, digest: mark.digest, unread: 0 };
+            let recorder = Recorder::new(serde_json::from_str(&mark.tally).ok()?);
+            Some(Fold { place, recorder, parser: self.agent.restore_parser(&mark.parser).ok()? })
+        });
+        restored.unwrap_or_else(|| Fold {
+            place: Place::default(),
+            recorder: Recorder::new(Tally::default()),
+            parser: self.agent.parser(self.binding.thread.as_deref()),
+        })
+    }
+
+    /// Folds on until `visit` stops it or the records end, and leaves marks on the way.
+    fn run(
+        &mut self,
+        fold: &mut Fold,
+        wanted: impl Fn(u64) -> Kinds,
+        mut visit: impl FnMut(&mut Fold) -> ControlFlow<()>,
+    ) -> io::Result<ControlFlow<()>> {
+        let (marks, source) = (&mut self.marks, &self.source);
+        let flow = source.scan(fold.place.offset, &mut |record| {
+            fold.step(&record, wanted(record.end));
+            if record.end >= marks.next_lasting() {
+                fold.mark().into_iter().for_each(|mark| marks.add(mark, source));
+            }
+            visit(fold)
+        })?;
+        if marks.at_or_before(fold.place.offset).map_or(0, |mark| mark.offset) < fold.place.offset {
+            fold.mark().into_iter().for_each(|mark| marks.add(mark, source));
+        }
+        if flow.is_continue() {
+            self.tally.clone_from(&fold.recorder.tally);
+        }
+        Ok(flow)
+    }
+
+    /// Reads to the end, so that [`Self::tally`] is current.
+    pub fn refresh(&mut self) -> io::Result<Place> {
+        self.check()?;
+        let mut fold = self.restore(u64::MAX);
+        let _ = self.run(&mut fold, |_| Kinds::NONE, |_| ControlFlow::Continue(()))?;
+        Ok(fold.place)
+    }
+
+    /// The place before the last `count` events of these kinds, and before the start of their turn
+    /// if that comes just before them.
+    pub fn place_before_last(&mut self, count: usize, kinds: Kinds) -> io::Result<Place> {
+        let end = self.refresh()?;
+        let mut distance = SPACING / 16;
+        while count > 0 {
+            let mut fold = self.restore(end.offset.saturating_sub(distance));
+            let is_whole = fold.place.offset == 0;
+            // One more than is needed shows that the first one's place is exact.
+            let mut starts = VecDeque::new();
+            let (mut previous, mut before_turn) = (fold.place, None);
+            let _ = self.run(
+                &mut fold,
+                |_| Kinds::NONE,
+                |fold| {
+                    for (place, emission) in fold.drain() {
+                        let start = before_turn.take().unwrap_or(previous);
+                        if kinds.contains(emission.kind) && !emission.is_amendment {
+                            starts.push_back(start);
+                            starts.drain(..starts.len().saturating_sub(count.saturating_add(1)));
+                        } else if emission.kind == Kind::TurnStart {
+                            before_turn = Some(previous);
+                        }
+                        previous = place;
+                    }
+                    ControlFlow::Continue(())
+                },
+            )?;
+            match starts.len() {
+                found if found > count => return Ok(starts[1]),
+                _ if is_whole => return Ok(Place::default()),
+                _ => distance = distance.saturating_mul(4).max(SPACING),
+            }
+        }
+        Ok(end)
+    }
+
+    /// The events after a cursor; `None` if the source no longer holds what the cursor was made on.
+    pub fn read(&mut self, after: Cursor, selection: &Selection) -> io::Result<Option<Batch>> {
+        self.check()?;
+        let from = after.place;
+        let mut fold = self.restore(from.offset.saturating_sub(u64::from(from.unread > 0)));
+        let is_there =
+            |fold: &Fold| (fold.place.offset, fold.place.digest) == (from.offset, from.digest);
+        let mut is_found = is_there(&fold);
+        let (mut events, mut weight) = (Vec::new(), 0);
+        let wanted = |end| if end >= from.offset { selection.kinds } else { Kinds::NONE };
+        let flow = self.run(&mut fold, wanted, |fold| {
+            is_found |= is_there(fold);
+            if !is_found {
+                return if fold.place.offset < from.offset {
+                    ControlFlow::Continue(())
+                } else {
+                    ControlFlow::Break(())
+                };
+            }
+            for (place, Emission { seq, turn, time, body, .. }) in fold.drain() {
+                let Some(body) = body.filter(|_| is_after(place, from)) else { continue };
+                let cursor = Cursor { place, seen: None, ..after };
+                let mut event = Event { seq, cursor, turn, time, body, truncated: false };
+                selection.clip(&mut event);
+                weight += event.weight();
+                merge(&mut events, event);
+            }
+            if events.len() < BATCH_EVENTS && weight < BATCH_BYTES {
+                ControlFlow::Continue(())
+            } else {
+                ControlFlow::Break(())
+            }
+        })?;
+        Ok(is_found.then_some(Batch { events, end: fold.place, is_full: flow.is_break() }))
+    }
+}
+
+impl Binding {
+    /// How cursors name this conversation.
+    pub fn key(&self) -> Key {
+        Key::of(&[&self.id])
+    }
+}
