@@ -154,6 +154,15 @@ pub fn folder_of(
     cwd.join(moved.unwrap_or_else(|| Path::new(&variable("HOME").unwrap_or_default()).join(usual)))
 }
 
+/// Each agent's folder, by this process's own variables.
+pub fn own_folders() -> Vec<(&'static dyn Agent, PathBuf)> {
+    let cwd = std::env::current_dir().unwrap_or_default();
+    AGENTS
+        .into_iter()
+        .map(|agent| (agent, folder_of(agent, |name| std::env::var_os(name), &cwd)))
+        .collect()
+}
+
 /// The entries of a folder; none if it cannot be read.
 fn entries(folder: &Path) -> impl Iterator<Item = PathBuf> + use<> {
     std::fs::read_dir(folder).into_iter().flatten().flatten().map(|entry| entry.path())

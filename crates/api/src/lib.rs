@@ -1,1 +1,72 @@
+//! The daemon's HTTP API: what is sent and returned, and a client for it.
 
+mod client;
+mod page;
+mod session;
+pub mod socket;
+
+pub use client::{Client, Error};
+pub use page::{Conversation, EventsQuery, Page, Wait};
+use serde::{Deserialize, Serialize};
+pub use session::{Kill, ListQuery, NewSession, Rename, Session};
+use utoipa::ToSchema;
+
+#[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
+pub struct Daemon {
+    pub pid: u32,
+    pub version: String,
+    pub socket: String,
+    /// Those that are running.
+    pub sessions: usize,
+    /// The conversations that it has open for readers.
+    pub feeds: usize,
+}
+
+/// The body of every response that is not a success.
+#[derive(Clone, Debug, Serialize, Deserialize, ToSchema, thiserror::Error)]
+#[error("{message}")]
+pub struct Problem {
+    pub error: Code,
+    /// Names the cause and the next step.
+    pub message: String,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum Code {
+    Invalid,
+    NotFound,
+    /// The request is sound, but the session's state forbids it.
+    Conflict,
+    /// The cursor belongs to another conversation.
+    StaleCursor,
+    Unreachable,
+    #[serde(other)]
+    Failed,
+}
+
+impl Problem {
+    pub fn new(error: Code, message: impl ToString) -> Self {
+        Self { error, message: message.to_string() }
+    }
+}
+
+impl From<cotter_session::Error> for Problem {
+    fn from(error: cotter_session::Error) -> Self {
+        use cotter_session::Error::*;
+        let code = match error {
+            NotFound(_) => Code::NotFound,
+            Ambiguous { .. } | Invalid(_) => Code::Invalid,
+            NameTaken(_) | Ended(_) => Code::Conflict,
+            Unreachable(_) => Code::Unreachable,
+            Holder(_) | Frame(_) | File { .. } | Io(_) => Code::Failed,
+        };
+        Self::new(code, error)
+    }
+}
+
+impl From<std::io::Error> for Problem {
+    fn from(error: std::io::Error) -> Self {
+        Self::new(Code::Failed, error)
+    }
+}

@@ -30,6 +30,12 @@ pub struct Place {
     pub unread: u32,
 }
 
+impl Place {
+    pub fn is_after(self, other: Self) -> bool {
+        self.offset > other.offset || (self.offset == other.offset && self.unread < other.unread)
+    }
+}
+
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Cursor {
     /// What was asked for: a session, which may move on to other conversations, or a conversation.

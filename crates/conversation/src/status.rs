@@ -65,11 +65,15 @@ pub enum Reported {
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Evidence {
     report: Option<Reported>,
-    /// Whether the program has started: an agent shows it, and anything else is taken to have.
-    pub has_started: bool,
+    has_started: bool,
 }
 
 impl Evidence {
+    /// Of a program that is not expected to show that it has started.
+    pub fn started() -> Self {
+        Self { report: None, has_started: true }
+    }
+
     pub fn report(&mut self, reported: Reported) {
         self.has_started = true;
         self.report = match (reported, self.report.take()) {

@@ -1,1 +1,83 @@
+//! The daemon: one API over all sessions and their conversations.
+//!
+//! It can be killed at any moment and loses nothing. All that it knows is rebuilt from the
+//! holders' sockets, the sessions' folders and the agents' transcripts. The command line also
+//! uses [`launch`] and [`Reader`] directly, where it needs no daemon.
 
+mod feed;
+mod http;
+pub mod launch;
+mod link;
+mod reader;
+mod session;
+mod sessions;
+mod watch;
+
+use std::io;
+use std::sync::Arc;
+
+use cotter_api::socket::{self, Post};
+use cotter_api::{Code, Problem};
+use cotter_session::Home;
+pub use feed::Feeds;
+pub use reader::{Reader, find_conversation};
+use sessions::Sessions;
+use tokio::signal::unix::{SignalKind, signal};
+use tokio::sync::Notify;
+
+type Result<T, E = Problem> = std::result::Result<T, E>;
+
+struct Daemon {
+    home: Home,
+    sessions: Arc<Sessions>,
+    feeds: Arc<Feeds>,
+    stop: Notify,
+}
+
+/// Serves until it is asked to stop, or its socket is removed.
+pub async fn serve(home: Home, post: &Post) -> Result<()> {
+    // A session costs a descriptor, and macOS starts with 256. It refuses more than 10,240.
+    let _ = [1 << 16, 10_240]
+        .into_iter()
+        .find(|&limit| cotter_os::process::set_open_file_limit(limit).is_ok());
+    cotter_os::use_one_heap();
+    let listener = post.listener.try_clone()?;
+    listener.set_nonblocking(true)?;
+    let listener = tokio::net::UnixListener::from_std(listener)?;
+
+    let feeds = Feeds::with_index(home.private("index")?);
+    let sessions = Sessions::start(home.clone(), feeds.clone());
+    let daemon = Arc::new(Daemon { home, sessions, feeds, stop: Notify::new() });
+    let (mut terminate, mut interrupt) =
+        (signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?);
+    tokio::select! {
+        served = axum::serve(listener, http::router(daemon.clone())) => served?,
+        () = daemon.stop.notified() => {}
+        // Nobody could reach it again, and it would keep the next daemon from starting.
+        () = daemon.socket_removed() => {}
+        _ = terminate.recv() => {}
+        _ = interrupt.recv() => {}
+    }
+    Ok(())
+}
+
+impl Daemon {
+    async fn socket_removed(&self) {
+        let path = socket::path(&self.home);
+        let subscription = self.feeds.watches.subscribe(vec![path.clone()]);
+        let mut changes = subscription.changes();
+        while path.exists() && changes.changed().await.is_ok() {}
+    }
+}
+
+/// Runs work that waits on the disk or on a holder. A panic in it ends one request, not the daemon.
+async fn blocking<T: Send + 'static>(work: impl FnOnce() -> T + Send + 'static) -> Result<T> {
+    tokio::task::spawn_blocking(work)
+        .await
+        .map_err(|panic| Problem::new(Code::Failed, io::Error::from(panic)))
+}
+
+/// No invariant here spans a panic, so a poisoned lock is as good as any.
+fn locked<T>(mutex: &std::sync::Mutex<T>) -> std::sync::MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(std::sync::PoisonError::into_inner)
+}

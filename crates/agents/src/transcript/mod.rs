@@ -164,10 +164,6 @@ impl Fold {
     }
 }
 
-fn is_after(place: Place, other: Place) -> bool {
-    place.offset > other.offset || (place.offset == other.offset && place.unread < other.unread)
-}
-
 impl Transcript {
     /// `index` is a file in which to keep marks for later processes.
     pub fn new(agent: &'static dyn Agent, binding: Binding, index: Option<PathBuf>) -> Self {
@@ -320,7 +316,7 @@ impl Transcript {
                 };
             }
             for (place, Emission { seq, turn, time, body, .. }) in fold.drain() {
-                let Some(body) = body.filter(|_| is_after(place, from)) else { continue };
+                let Some(body) = body.filter(|_| place.is_after(from)) else { continue };
                 let cursor = Cursor { place, seen: None, ..after };
                 let mut event = Event { seq, cursor, turn, time, body, truncated: false };
                 selection.clip(&mut event);

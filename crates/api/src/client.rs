@@ -1,0 +1,272 @@
+//! Calls the daemon, and starts it when it is not there.
+
+use std::io;
+use std::path::PathBuf;
+use std::time::Duration;
+
+use cotter_session::{Home, Name};
+use http_body_util::{BodyExt, Full};
+use hyper::body::{Bytes, Incoming};
+use hyper::header::{ACCEPT, CONTENT_TYPE, HOST};
+use hyper::{Method, Request, Response};
+use hyper_util::rt::TokioIo;
+use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+use tokio::net::UnixStream;
+use tokio::time::{Instant, sleep, timeout};
+
+use crate::{
+    Code, Daemon, EventsQuery, Kill, ListQuery, NewSession, Page, Problem, Rename, Session, socket,
+};
+
+/// Well past a held read, and the first reading of a transcript of many gigabytes.
+const PATIENCE: Duration = Duration::from_secs(90);
+/// How long a daemon may take to come or to go.
+const TURNOVER: Duration = Duration::from_secs(10);
+const PAUSE: Duration = Duration::from_millis(2);
+/// A daemon that fails this often in a row is not just being restarted.
+const ATTEMPTS: u32 = 50;
+
+#[derive(Debug, thiserror::Error)]
+pub enum Error {
+    #[error(transparent)]
+    Problem(#[from] Problem),
+    #[error("the daemon does not answer ({cause}); sessions are not affected; see {log}")]
+    NoAnswer { cause: io::Error, log: PathBuf },
+}
+
+impl From<cotter_session::Error> for Error {
+    fn from(error: cotter_session::Error) -> Self {
+        Self::Problem(error.into())
+    }
+}
+
+type Result<T> = std::result::Result<T, Error>;
+
+pub struct Client {
+    home: Home,
+}
+
+#[derive(Clone)]
+struct Call {
+    method: Method,
+    target: String,
+    body: Bytes,
+    accept: &'static str,
+}
+
+impl Call {
+    fn new(method: Method, segments: &[&str]) -> Self {
+        let segments = segments
+            .iter()
+            .map(|segment| format!("/{}", utf8_percent_encode(segment, NON_ALPHANUMERIC)));
+        Self {
+            method,
+            target: format!("/v1{}", segments.collect::<String>()),
+            body: Bytes::new(),
+            accept: "application/json",
+        }
+    }
+
+    fn query(self, query: &impl Serialize) -> Self {
+        Self {
+            target: format!(
+                "{}?{}",
+                self.target,
+                serde_urlencoded::to_string(query).unwrap_or_default()
+            ),
+            ..self
+        }
+    }
+
+    fn body(self, body: &impl Serialize) -> Self {
+        Self { body: serde_json::to_vec(body).unwrap_or_default().into(), ..self }
+    }
+
+    async fn send(self, socket: std::os::unix::net::UnixStream) -> io::Result<Response<Incoming>> {
+        socket.set_nonblocking(true)?;
+        let handshake =
+            hyper::client::conn::http1::handshake(TokioIo::new(UnixStream::from_std(socket)?));
+        let (mut sender, connection) = handshake.await.map_err(io::Error::other)?;
+        tokio::spawn(connection);
+        let request =
+            Request::builder().method(self.method).uri(self.target).header(HOST, "cotter");
+        let request = request.header(ACCEPT, self.accept).header(CONTENT_TYPE, "application/json");
+        let request = request.body(Full::new(self.body)).map_err(io::Error::other)?;
+        timeout(PATIENCE, sender.send_request(request)).await?.map_err(io::Error::other)
+    }
+}
+
+impl Client {
+    pub fn new(home: Home) -> Self {
+        Self { home }
+    }
+
+    fn no_answer(&self, cause: impl Into<io::Error>) -> Error {
+        Error::NoAnswer { cause: cause.into(), log: socket::log_path(&self.home) }
+    }
+
+    async fn connect(&self) -> Result<std::os::unix::net::UnixStream> {
+        let began = Instant::now();
+        loop {
+            if let Some(socket) = socket::connect(&self.home) {
+                return Ok(socket);
+            }
+            socket::start(&self.home)?;
+            if let Some(socket) = socket::connect(&self.home) {
+                return Ok(socket);
+            }
+            // Another command is starting it, or the last one is still going.
+            if began.elapsed() > TURNOVER {
+                return Err(self.no_answer(io::ErrorKind::TimedOut));
+            }
+            sleep(PAUSE).await;
+        }
+    }
+
+    async fn decode<T: DeserializeOwned>(
+        &self,
+        response: io::Result<Response<Incoming>>,
+    ) -> Result<T> {
+        let response = response.map_err(|error| self.no_answer(error))?;
+        let is_success = response.status().is_success();
+        let body = response
+            .collect()
+            .await
+            .map_err(|error| self.no_answer(io::Error::other(error)))?
+            .to_bytes();
+        let unreadable = |_| {
+            Problem::new(
+                Code::Failed,
+                "the daemon is of another version; run `cotter daemon restart`",
+            )
+        };
+        if !is_success {
+            return Err(serde_json::from_slice(&body).unwrap_or_else(unreadable).into());
+        }
+        Ok(serde_json::from_slice(&body).map_err(unreadable)?)
+    }
+
+    async fn once<T: DeserializeOwned>(&self, call: Call) -> Result<T> {
+        self.decode(call.send(self.connect().await?).await).await
+    }
+
+    /// For what is safe to ask twice: if the daemon dies meanwhile, the next one is asked.
+    async fn surely<T: DeserializeOwned>(&self, call: Call) -> Result<T> {
+        for _ in 1..ATTEMPTS {
+            match self.once(call.clone()).await {
+                Err(Error::NoAnswer { cause, .. }) if cause.kind() != io::ErrorKind::TimedOut => {
+                    sleep(PAUSE).await
+                }
+                settled => return settled,
+            }
+        }
+        self.once(call).await
+    }
+
+    pub async fn start(&self) -> Result<Daemon> {
+        self.surely(Call::new(Method::GET, &["daemon"])).await
+    }
+
+    /// Asks the daemon only if there is one.
+    async fn if_running(&self, method: Method) -> Result<Option<Daemon>> {
+        let began = Instant::now();
+        while began.elapsed() < TURNOVER {
+            if let Some(socket) = socket::connect(&self.home) {
+                match self.decode(Call::new(method.clone(), &["daemon"]).send(socket).await).await {
+                    Err(Error::NoAnswer { .. }) => {}
+                    settled => return settled.map(Some),
+                }
+            } else if !socket::path(&self.home).with_file_name("").exists()
+                || socket::try_lock(&self.home)?.is_some()
+            {
+                return Ok(None);
+            }
+            sleep(PAUSE).await;
+        }
+        Err(self.no_answer(io::ErrorKind::TimedOut))
+    }
+
+    pub async fn status(&self) -> Result<Option<Daemon>> {
+        self.if_running(Method::GET).await
+    }
+
+    /// Returns once the daemon has gone, with what it was. A follower may have started the next.
+    pub async fn stop(&self) -> Result<Option<Daemon>> {
+        let Some(stopped) = self.if_running(Method::DELETE).await? else { return Ok(None) };
+        while self.status().await?.is_some_and(|daemon| daemon.pid == stopped.pid) {
+            sleep(PAUSE).await;
+        }
+        Ok(Some(stopped))
+    }
+
+    pub async fn sessions(&self, query: &ListQuery) -> Result<Vec<Session>> {
+        self.surely(Call::new(Method::GET, &["sessions"]).query(query)).await
+    }
+
+    /// Passes on each session, and then each change, until `show` fails. After a restart of the
+    /// daemon, all come again.
+    pub async fn follow_sessions<E: From<Error>>(
+        &self,
+        query: &ListQuery,
+        mut show: impl FnMut(Session) -> std::result::Result<(), E>,
+    ) -> std::result::Result<(), E> {
+        loop {
+            self.start().await?;
+            let call = Call {
+                accept: "text/event-stream",
+                ..Call::new(Method::GET, &["sessions"]).query(query)
+            };
+            let Ok(mut response) = call.send(self.connect().await?).await else { continue };
+            let mut text = Vec::new();
+            while let Some(Ok(frame)) = response.frame().await {
+                text.extend(frame.data_ref().into_iter().flatten());
+                let whole = text.iter().rposition(|&byte| byte == b'\n').map_or(0, |last| last + 1);
+                let data = text[..whole]
+                    .split(|&byte| byte == b'\n')
+                    .filter_map(|line| line.strip_prefix(b"data:"));
+                data.filter_map(|json| serde_json::from_slice(json).ok())
+                    .try_for_each(&mut show)?;
+                text.drain(..whole);
+            }
+            sleep(PAUSE).await;
+        }
+    }
+
+    pub async fn session(&self, session: &str) -> Result<Session> {
+        self.surely(Call::new(Method::GET, &["sessions", session])).await
+    }
+
+    pub async fn create(&self, session: &NewSession) -> Result<Session> {
+        self.start().await?;
+        self.once(Call::new(Method::POST, &["sessions"]).body(session)).await
+    }
+
+    pub async fn kill(&self, session: &str, kill: &Kill) -> Result<Session> {
+        self.start().await?;
+        self.once(Call::new(Method::POST, &["sessions", session, "kill"]).body(kill)).await
+    }
+
+    pub async fn rename(&self, session: &str, name: Name) -> Result<Session> {
+        self.surely(Call::new(Method::PATCH, &["sessions", session]).body(&Rename { name })).await
+    }
+
+    pub async fn remove(&self, session: &str) -> Result<Session> {
+        self.start().await?;
+        self.once(Call::new(Method::DELETE, &["sessions", session])).await
+    }
+
+    pub async fn session_events(&self, session: &str, query: &EventsQuery) -> Result<Page> {
+        self.surely(Call::new(Method::GET, &["sessions", session, "events"]).query(query)).await
+    }
+
+    pub async fn conversation_events(
+        &self,
+        conversation: &str,
+        query: &EventsQuery,
+    ) -> Result<Page> {
+        self.surely(Call::new(Method::GET, &["conversations", conversation, "events"]).query(query))
+            .await
+    }
+}

@@ -1,0 +1,109 @@
+use cotter_conversation::status::{Activity, Attention};
+use cotter_session::{Name, SessionId};
+use cotter_wire::{OsText, Size};
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+use utoipa::{IntoParams, ToSchema};
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
+pub struct Session {
+    #[schema(value_type = String)]
+    pub id: SessionId,
+    #[schema(value_type = String)]
+    pub name: Name,
+    /// Null for this machine.
+    pub host: Option<String>,
+    /// The program's.
+    pub pid: Option<u32>,
+    pub cwd: String,
+    /// As the user gave it, without what cotter added.
+    pub argv: Vec<String>,
+    pub agent: Option<String>,
+    /// The agent's own id for the conversation that it is in.
+    pub conversation: Option<String>,
+    pub activity: Activity,
+    pub attention: Option<Attention>,
+    /// As a shell reports it. Null while it runs, and if its holder was killed.
+    pub exit_code: Option<i32>,
+    pub group: Option<String>,
+    pub ephemeral: bool,
+    /// The terminal's title.
+    pub title: String,
+    pub cols: Option<u16>,
+    pub rows: Option<u16>,
+    /// How many terminals are attached.
+    pub viewers: usize,
+    #[schema(value_type = String, format = DateTime)]
+    pub created_at: Timestamp,
+    /// Its last output, to about a second.
+    #[schema(value_type = String, format = DateTime)]
+    pub active_at: Timestamp,
+    /// Why it is unreachable, has no exit code, or has no conversation.
+    pub note: Option<String>,
+}
+
+impl Session {
+    /// Titles and times change with every frame that a program draws, so they are not news.
+    pub fn is_news_since(&self, before: &Self) -> bool {
+        (&self.name, self.activity, &self.attention, &self.conversation)
+            != (&before.name, before.activity, &before.attention, &before.conversation)
+    }
+}
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize, IntoParams)]
+#[into_params(parameter_in = Query)]
+pub struct ListQuery {
+    /// Include sessions that have exited.
+    #[serde(default)]
+    pub all: bool,
+    pub group: Option<String>,
+}
+
+impl ListQuery {
+    pub fn in_group(&self, session: &Session) -> bool {
+        self.group.is_none() || self.group == session.group
+    }
+
+    pub fn shows(&self, session: &Session) -> bool {
+        self.in_group(session)
+            && (session.activity != Activity::Exited || (self.all && !session.ephemeral))
+    }
+}
+
+/// All that a session takes from its caller. A text that is not UTF-8 is `{"base64": …}`.
+#[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
+pub struct NewSession {
+    #[schema(value_type = Option<String>)]
+    pub name: Option<Name>,
+    /// Empty for the login shell.
+    #[schema(value_type = Vec<String>)]
+    pub command: Vec<OsText>,
+    #[schema(value_type = String)]
+    pub cwd: OsText,
+    #[schema(value_type = Vec<Vec<String>>)]
+    pub env: Vec<(OsText, OsText)>,
+    /// `{cols, rows}`.
+    #[schema(value_type = Object)]
+    pub size: Size,
+    pub scrollback: usize,
+    pub group: Option<String>,
+    #[serde(default)]
+    pub ephemeral: bool,
+    pub umask: Option<u32>,
+    pub open_files: Option<u64>,
+    /// The caller's `cotter`, which hooks run. The daemon's own may be gone after an upgrade.
+    #[schema(value_type = String)]
+    pub cotter: OsText,
+}
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize, ToSchema)]
+pub struct Kill {
+    /// Send only this signal, in place of ending every process by whatever it takes.
+    pub signal: Option<i32>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
+pub struct Rename {
+    #[schema(value_type = String)]
+    pub name: Name,
+}

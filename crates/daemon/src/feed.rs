@@ -1,0 +1,185 @@
+//! One open transcript and one watch for each conversation, however many read it.
+
+use std::collections::HashMap;
+use std::path::{Path, PathBuf};
+use std::sync::{Arc, Mutex, OnceLock};
+use std::time::Duration;
+
+use cotter_agents::transcript::{OpenError, Transcript, identify};
+use cotter_agents::{Agent, Binding};
+use cotter_api::{Code, Problem};
+use tokio::sync::watch;
+use tokio::time::{Instant, sleep_until};
+use xxhash_rust::xxh3::xxh3_128;
+
+use crate::watch::{Subscription, Watches};
+use crate::{Result, blocking, locked};
+
+/// A feed stays open this long after its last reader, who is likely to be back.
+const LINGER: Duration = Duration::from_secs(30);
+/// An index that has not grown for this long is dropped; the next read would make it again.
+const INDEX_LIFE: Duration = Duration::from_secs(30 * 24 * 60 * 60);
+
+pub struct Feeds {
+    pub(crate) watches: Watches,
+    open: Mutex<HashMap<Binding, Arc<Feed>>>,
+    /// Where transcripts' marks are kept between processes.
+    index: Option<PathBuf>,
+}
+
+struct Feed {
+    transcript: Arc<tokio::sync::Mutex<Transcript>>,
+    files: Vec<PathBuf>,
+    /// Opened by the first reader that has to wait.
+    subscription: OnceLock<Subscription>,
+    /// Each lease holds a receiver.
+    readers: watch::Sender<()>,
+    last_left: Mutex<Instant>,
+}
+
+/// One reader's hold on a feed.
+pub(crate) struct Lease {
+    pub binding: Binding,
+    pub agent: &'static dyn Agent,
+    feeds: Arc<Feeds>,
+    feed: Arc<Feed>,
+    _presence: watch::Receiver<()>,
+}
+
+impl Feeds {
+    /// For one process's own use: nothing is written.
+    pub fn in_memory() -> Arc<Self> {
+        Arc::new(Self { watches: Watches::start(), open: Mutex::default(), index: None })
+    }
+
+    pub(crate) fn with_index(folder: PathBuf) -> Arc<Self> {
+        for file in std::fs::read_dir(&folder).into_iter().flatten().flatten() {
+            if file
+                .metadata()
+                .and_then(|file| file.modified())
+                .is_ok_and(|at| at.elapsed().is_ok_and(|age| age > INDEX_LIFE))
+            {
+                let _ = std::fs::remove_file(file.path());
+            }
+        }
+        Arc::new(Self { watches: Watches::start(), open: Mutex::default(), index: Some(folder) })
+    }
+
+    /// Waits until a file holds enough to tell which agent writes it.
+    pub async fn await_first_record(
+        &self,
+        path: &Path,
+    ) -> Result<(&'static dyn Agent, Binding), OpenError> {
+        let subscription = self.watches.subscribe(std::path::absolute(path).into_iter().collect());
+        let mut changes = subscription.changes();
+        loop {
+            if let Some(found) = identify(path)? {
+                return Ok(found);
+            }
+            let _ = changes.changed().await;
+        }
+    }
+
+    pub(crate) fn has_index(&self) -> bool {
+        self.index.is_some()
+    }
+
+    pub(crate) fn count(&self) -> usize {
+        locked(&self.open).len()
+    }
+
+    pub(crate) fn lease(self: &Arc<Self>, agent: &'static dyn Agent, binding: Binding) -> Lease {
+        let mut open = locked(&self.open);
+        let feed = open.entry(binding.clone()).or_insert_with(|| {
+            let name = xxh3_128(format!("{binding:?}").as_bytes());
+            let index = self.index.as_ref().map(|folder| folder.join(format!("{name:032x}.jsonl")));
+            let transcript = Transcript::new(agent, binding.clone(), index);
+            let feed = Arc::new(Feed {
+                files: transcript.files(),
+                transcript: Arc::new(transcript.into()),
+                subscription: OnceLock::new(),
+                readers: watch::Sender::new(()),
+                last_left: Instant::now().into(),
+            });
+            tokio::spawn(self.clone().close_when_left(binding.clone(), feed.clone()));
+            feed
+        });
+        Lease {
+            binding,
+            agent,
+            feeds: self.clone(),
+            feed: feed.clone(),
+            _presence: feed.readers.subscribe(),
+        }
+    }
+
+    async fn close_when_left(self: Arc<Self>, binding: Binding, feed: Arc<Feed>) {
+        loop {
+            feed.readers.closed().await;
+            let left = *locked(&feed.last_left);
+            sleep_until(left + LINGER).await;
+            let mut open = locked(&self.open);
+            if feed.readers.is_closed() && *locked(&feed.last_left) == left {
+                open.remove(&binding);
+                break;
+            }
+        }
+        drop(feed);
+        cotter_os::release_free_memory();
+    }
+}
+
+impl Lease {
+    /// Take this before reading, so that nothing falls between the read and the wait.
+    pub fn changes(&self) -> watch::Receiver<()> {
+        self.feed
+            .subscription
+            .get_or_init(|| self.feeds.watches.subscribe(self.feed.files.clone()))
+            .changes()
+    }
+
+    pub async fn read<T: Send + 'static>(
+        &self,
+        read: impl FnOnce(&mut Transcript) -> std::io::Result<T> + Send + 'static,
+    ) -> Result<T> {
+        let mut transcript = self.feed.transcript.clone().lock_owned().await;
+        let unreadable = |error| {
+            Problem::new(
+                Code::Failed,
+                format!("cannot read {}: {error}", self.binding.path.display()),
+            )
+        };
+        blocking(move || read(&mut transcript)).await?.map_err(unreadable)
+    }
+}
+
+impl Drop for Lease {
+    fn drop(&mut self) {
+        *locked(&self.feed.last_left) = Instant::now();
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use tokio::time::sleep;
+
+    use super::*;
+
+    #[tokio::test(start_paused = true)]
+    async fn readers_share_a_feed_that_closes_thirty_seconds_after_the_last() {
+        let feeds = Feeds::in_memory();
+        let lease = || feeds.lease(cotter_agents::AGENTS[0], Binding::new("id", "/nowhere"));
+        let (first, second) = (lease(), lease());
+        drop(first);
+        sleep(LINGER * 2).await;
+        assert_eq!(feeds.count(), 1, "one reader is still there");
+
+        drop(second);
+        sleep(Duration::from_secs(20)).await;
+        drop(lease());
+        sleep(Duration::from_secs(29)).await;
+        assert_eq!(feeds.count(), 1, "a reader came back meanwhile");
+        sleep(Duration::from_secs(2)).await;
+        assert_eq!(feeds.count(), 0);
+    }
+}

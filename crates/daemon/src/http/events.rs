@@ -1,0 +1,99 @@
+use axum::Json;
+use axum::extract::State;
+use axum::http::HeaderMap;
+use axum::response::sse::Event;
+use axum::response::{IntoResponse, Response};
+use cotter_api::{Code, EventsQuery, Page, Problem, Wait};
+use futures_util::{StreamExt, stream};
+
+use super::{Id, Params, Result, Shared, data, wants_stream};
+use crate::{Reader, blocking, find_conversation};
+
+/// A page of whichever conversation the session is in.
+///
+/// With `Accept: text/event-stream`: one page after another, each with its cursor as its id.
+#[utoipa::path(
+    get, path = "/v1/sessions/{session}/events", params(("session" = String, Path), EventsQuery),
+    responses((status = 200, body = Page), (status = "4XX", body = Problem))
+)]
+pub async fn of_session(
+    State(daemon): Shared,
+    session: Id,
+    headers: HeaderMap,
+    query: Params<EventsQuery>,
+) -> Result<Response> {
+    let session = daemon.sessions.find(&session?).await?;
+    respond(Reader::of_session(daemon.feeds.clone(), session), &headers, query?.0).await
+}
+
+/// A page of one conversation, by the agent's own id or its start. It streams in the same way.
+#[utoipa::path(
+    get, path = "/v1/conversations/{conversation}/events", params(("conversation" = String, Path), EventsQuery),
+    responses((status = 200, body = Page), (status = "4XX", body = Problem))
+)]
+pub async fn of_conversation(
+    State(daemon): Shared,
+    id: Id,
+    headers: HeaderMap,
+    query: Params<EventsQuery>,
+) -> Result<Response> {
+    let (wanted, feeds, sessions) = (id?.0, daemon.feeds.clone(), daemon.sessions.all().await);
+    let running_in = |id: &str| {
+        sessions.iter().find_map(|session| {
+            let standing = Some(session.standing()).filter(|standing| !standing.has_ended())?;
+            let binding = standing.binding.filter(|binding| binding.id == id)?;
+            Some(Reader::of_bound(feeds.clone(), session.agent().ok()?, binding, session.clone()))
+        })
+    };
+    if let Some(reader) = running_in(&wanted) {
+        return respond(reader, &headers, query?.0).await;
+    }
+    let mut folders = cotter_agents::own_folders();
+    for link in sessions.iter().filter_map(|session| session.description().agent) {
+        if !folders.iter().any(|(_, folder)| *folder == link.folder) {
+            folders.extend(cotter_agents::named(&link.name).zip(Some(link.folder)));
+        }
+    }
+    let (agent, binding) = blocking(move || find_conversation(&wanted, &folders)).await??;
+    let reader =
+        running_in(&binding.id).unwrap_or_else(|| Reader::of_conversation(feeds, agent, binding));
+    respond(reader, &headers, query?.0).await
+}
+
+async fn respond(
+    mut reader: Reader,
+    headers: &HeaderMap,
+    mut query: EventsQuery,
+) -> Result<Response> {
+    if !wants_stream(headers) {
+        return Ok(Json(reader.page(&query).await?).into_response());
+    }
+    if let Some(id) = headers.get("last-event-id") {
+        let cursor = id
+            .to_str()
+            .unwrap_or_default()
+            .parse()
+            .map_err(|error| Problem::new(Code::Invalid, error))?;
+        (query.after, query.recent) = (Some(cursor), None);
+    }
+    // The first page is read now, so that a bad cursor is an HTTP error and not an empty stream.
+    let first = reader.page(&EventsQuery { wait: Wait::None, ..query.clone() }).await?;
+    let opening = message(&first);
+    query.wait = Wait::Hold;
+    let rest =
+        stream::unfold((reader, query, Some(first)), |(mut reader, mut query, last)| async move {
+            query.advance(&last.filter(|page| !page.is_last())?);
+            let (event, page) = match reader.page(&query).await {
+                // A comment, which finds out whether the client is still there.
+                Ok(page) if page.holds => (Event::default().comment(""), Some(page)),
+                Ok(page) => (message(&page), Some(page)),
+                Err(problem) => (data(&problem).event("error"), None),
+            };
+            Some((event, (reader, query, page)))
+        });
+    Ok(super::stream(stream::iter([opening]).chain(rest)))
+}
+
+fn message(page: &Page) -> Event {
+    data(page).id(page.cursor.to_string())
+}

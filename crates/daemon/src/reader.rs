@@ -1,0 +1,356 @@
+//! Reads a session's or a conversation's events a page at a time, and waits for more.
+
+use std::io;
+use std::path::PathBuf;
+use std::sync::Arc;
+use std::time::Duration;
+
+use cotter_agents::transcript::Transcript;
+use cotter_agents::{Agent, Binding};
+use cotter_api::{Code, Conversation, EventsQuery, Page, Problem, Wait};
+use cotter_conversation::status::{Activity, Evidence, Status};
+use cotter_conversation::{Body, Cursor, Event, Key, Kind, Kinds, Place, Selection, Tally};
+use futures_util::future::select_all;
+use jiff::Timestamp;
+use tokio::sync::watch;
+use tokio::time::{Instant, timeout_at};
+
+use crate::feed::{Feeds, Lease};
+use crate::session::Session;
+use crate::watch::Subscription;
+use crate::{Result, blocking};
+
+/// Short enough for any proxy's patience.
+const HOLD: Duration = Duration::from_secs(20);
+
+enum Subject {
+    /// Whichever conversation the session is in.
+    Session(Arc<Session>),
+    /// One conversation, and the session that is in it, if one is.
+    Conversation(&'static dyn Agent, Binding, Option<Arc<Session>>),
+}
+
+pub struct Reader {
+    feeds: Arc<Feeds>,
+    subject: Subject,
+    main: Option<Lease>,
+    worker: Option<Worker>,
+}
+
+/// The search for a subagent's conversation, and then the hold on it.
+struct Worker {
+    parent: Binding,
+    /// How far the parent has been searched for the delegation, and the id that it gave.
+    searched: Place,
+    id: Option<String>,
+    folder: Option<Subscription>,
+    lease: Option<Lease>,
+}
+
+/// What a transcript says of one query.
+#[derive(Default)]
+struct Reading {
+    events: Vec<Event>,
+    end: Place,
+    more: bool,
+    tally: Tally,
+    title: Option<String>,
+}
+
+/// The one conversation whose id is or starts with `wanted`, in these agents' folders.
+pub fn find_conversation(
+    wanted: &str,
+    folders: &[(&'static dyn Agent, PathBuf)],
+) -> Result<(&'static dyn Agent, Binding)> {
+    let in_folder = |(agent, folder): &(&'static dyn Agent, PathBuf)| {
+        agent.find(folder, wanted).into_iter().map(|found| (*agent, found)).collect::<Vec<_>>()
+    };
+    let mut found: Vec<_> =
+        folders.iter().filter(|_| !wanted.is_empty()).flat_map(in_folder).collect();
+    found.sort_by(|(_, a), (_, b)| a.id.cmp(&b.id));
+    found.dedup_by(|(_, a), (_, b)| a.id == b.id);
+    match found.as_slice() {
+        [] => Err(Problem::new(
+            Code::NotFound,
+            format!(
+                "no session, conversation or file is called {wanted:?}; `cotter ls --all` lists sessions"
+            ),
+        )),
+        [first, rest @ ..] if rest.is_empty() || first.1.id == wanted => Ok(first.clone()),
+        several => {
+            let ids: Vec<&str> =
+                several.iter().take(5).map(|(_, binding)| binding.id.as_str()).collect();
+            let message = format!(
+                "{wanted:?} starts the ids of {} conversations ({}); type more of it",
+                several.len(),
+                ids.join(", ")
+            );
+            Err(Problem::new(Code::Invalid, message))
+        }
+    }
+}
+
+impl Reader {
+    pub fn of_conversation(feeds: Arc<Feeds>, agent: &'static dyn Agent, binding: Binding) -> Self {
+        Self {
+            feeds,
+            subject: Subject::Conversation(agent, binding, None),
+            main: None,
+            worker: None,
+        }
+    }
+
+    pub(crate) fn of_session(feeds: Arc<Feeds>, session: Arc<Session>) -> Self {
+        Self { feeds, subject: Subject::Session(session), main: None, worker: None }
+    }
+
+    /// Stays with the conversation that a session is in now.
+    pub(crate) fn of_bound(
+        feeds: Arc<Feeds>,
+        agent: &'static dyn Agent,
+        binding: Binding,
+        session: Arc<Session>,
+    ) -> Self {
+        Self {
+            feeds,
+            subject: Subject::Conversation(agent, binding, Some(session)),
+            main: None,
+            worker: None,
+        }
+    }
+
+    pub async fn page(&mut self, query: &EventsQuery) -> Result<Page> {
+        let deadline = Instant::now() + HOLD;
+        let mut query = query.clone();
+        loop {
+            let mut wakers = (query.wait == Wait::Hold).then(Vec::new);
+            let page = self.page_now(&query, &mut wakers).await?;
+            let Some(mut wakers) = wakers.filter(|_| page.holds && Instant::now() < deadline)
+            else {
+                return Ok(page);
+            };
+            query.advance(&page);
+            let _ = timeout_at(
+                deadline,
+                select_all(wakers.iter_mut().map(|waker| Box::pin(waker.changed()))),
+            )
+            .await;
+        }
+    }
+
+    /// Adds to `wakers`, before looking, whatever could make the page different.
+    async fn page_now(
+        &mut self,
+        query: &EventsQuery,
+        wakers: &mut Option<Vec<watch::Receiver<()>>>,
+    ) -> Result<Page> {
+        let mut wake_on = |changes: &dyn Fn() -> watch::Receiver<()>| {
+            wakers.iter_mut().for_each(|wakers| wakers.push(changes()))
+        };
+        let (session, subject) = match &self.subject {
+            Subject::Session(session) => (Some(session.clone()), session.folder.id.to_string()),
+            Subject::Conversation(_, binding, session) => (session.clone(), binding.id.clone()),
+        };
+        session.iter().for_each(|session| wake_on(&|| session.news()));
+        // Taken before the transcript is read, so that a page which says "exited" holds the last words.
+        let standing = session.map(|session| session.standing());
+        let bound = standing.as_ref().and_then(|standing| standing.binding.clone());
+        let (agent, binding, standing) = match &self.subject {
+            Subject::Session(session) => (session.agent()?, bound, standing),
+            Subject::Conversation(agent, own, _) => {
+                match bound.filter(|bound| bound.id == own.id) {
+                    Some(bound) => (*agent, Some(bound), standing),
+                    None => (*agent, Some(own.clone()), None),
+                }
+            }
+        };
+        if self.main.as_ref().map(|lease| &lease.binding) != binding.as_ref() {
+            self.main = binding.map(|binding| self.feeds.lease(agent, binding));
+        }
+        self.main.iter().for_each(|lease| wake_on(&|| lease.changes()));
+
+        let lease = match (&query.worker, &self.main) {
+            (Some(call), Some(parent)) => {
+                let worker = self.worker.take().filter(|worker| worker.parent == parent.binding);
+                let worker = self.worker.insert(worker.unwrap_or_else(|| Worker::of(parent)));
+                if worker.lease.is_none() && query.wait == Wait::Hold {
+                    let folder = || {
+                        self.feeds
+                            .watches
+                            .subscribe(vec![agent.worker_folder(&parent.binding.path)])
+                    };
+                    let folder = worker.folder.get_or_insert_with(folder);
+                    wake_on(&|| folder.changes());
+                }
+                worker.find(call, parent, &self.feeds).await?;
+                worker.lease.iter().for_each(|lease| wake_on(&|| lease.changes()));
+                worker.lease.as_ref()
+            }
+            (_, main) => main.as_ref(),
+        };
+
+        let subject = Key::of(&[&subject, query.worker.as_deref().unwrap_or_default()]);
+        let start = Cursor {
+            subject,
+            conversation: lease.map(|lease| lease.binding.key()).unwrap_or_default(),
+            ..Cursor::default()
+        };
+        let reading = read(lease, start, query, self.feeds.has_index()).await?;
+        let progress = match &self.main {
+            // While a subagent is awaited, the status is its parent's.
+            Some(parent) if lease.is_none() => {
+                parent.read(|transcript| Ok(transcript.tally().progress)).await?
+            }
+            _ => reading.tally.progress,
+        };
+        let status: Status = match &standing {
+            Some(standing) if query.worker.is_none() || lease.is_none() || standing.has_ended() => {
+                standing.status(progress)
+            }
+            _ => Evidence::started().status(progress, Timestamp::MIN),
+        };
+
+        let conversation = lease.map(|Lease { binding, agent, .. }| Conversation {
+            id: binding.id.clone(),
+            agent: agent.name().to_owned(),
+            path: binding.path.to_string_lossy().into_owned(),
+        });
+        let request = status.attention.as_ref().map_or("", |attention| &attention.request_id);
+        let id = conversation.as_ref().map_or("", |conversation| &conversation.id);
+        let seen = Key::of(&[
+            status.activity.into(),
+            request,
+            reading.title.as_deref().unwrap_or_default(),
+            id,
+        ]);
+        let is_news = !reading.events.is_empty()
+            || query.after.and_then(|after| after.seen).is_some_and(|before| before != seen);
+        Ok(Page {
+            holds: !is_news && status.activity != Activity::Exited,
+            events: reading.events,
+            cursor: Cursor { place: reading.end, seen: Some(seen), ..start },
+            more: reading.more,
+            status,
+            title: reading.title,
+            usage: reading.tally.usage,
+            conversation,
+            unread: reading.tally.unread,
+        })
+    }
+}
+
+/// `with_totals` reads on to the end after a full page, which only pays where marks are kept.
+async fn read(
+    lease: Option<&Lease>,
+    start: Cursor,
+    query: &EventsQuery,
+    with_totals: bool,
+) -> Result<Reading> {
+    // `None` is a place that is gone.
+    let from = match query.after {
+        None => Some(Place::default()),
+        Some(after) if after.conversation == start.conversation => Some(after.place),
+        Some(after) if after.subject == start.subject => {
+            Some(after.place).filter(|place| place.offset == 0)
+        }
+        Some(_) => {
+            return Err(Problem::new(
+                Code::StaleCursor,
+                "that cursor is from another conversation; leave it out to start again",
+            ));
+        }
+    };
+    let selection = query.selection();
+    match lease {
+        Some(lease) => {
+            lease
+                .read(move |transcript| {
+                    read_transcript(transcript, start, from, &selection, with_totals)
+                })
+                .await
+        }
+        None => Ok(Reading {
+            events: from.is_none().then(|| Event::reset(start)).into_iter().collect(),
+            ..Reading::default()
+        }),
+    }
+}
+
+fn read_transcript(
+    transcript: &mut Transcript,
+    start: Cursor,
+    from: Option<Place>,
+    selection: &Selection,
+    with_totals: bool,
+) -> io::Result<Reading> {
+    let earliest = selection
+        .recent
+        .map(|count| transcript.place_before_last(count, selection.counted()))
+        .transpose()?;
+    let earliest = Cursor { place: earliest.unwrap_or_default(), ..start };
+    let mut batch = None;
+    if let Some(place) = from.map(|place| if place.offset == 0 { earliest.place } else { place }) {
+        // Read from the cursor even where `recent` starts later: that is what checks it.
+        batch = transcript.read(Cursor { place, ..start }, selection)?;
+        if batch.is_some() && earliest.place.is_after(place) {
+            batch = transcript.read(earliest, selection)?;
+        }
+    }
+    let mut events = Vec::new();
+    if batch.is_none() {
+        events.push(Event::reset(earliest));
+        batch = transcript.read(earliest, selection)?;
+    }
+    let (end, more) =
+        batch.as_ref().map_or((Place::default(), true), |batch| (batch.end, batch.is_full));
+    events.extend(batch.into_iter().flat_map(|batch| batch.events));
+    if more && with_totals {
+        transcript.refresh()?;
+    }
+    Ok(Reading {
+        events,
+        end,
+        more,
+        tally: transcript.tally().clone(),
+        title: transcript.title().map(Into::into),
+    })
+}
+
+impl Worker {
+    fn of(parent: &Lease) -> Self {
+        Self {
+            parent: parent.binding.clone(),
+            searched: Place::default(),
+            id: None,
+            folder: None,
+            lease: None,
+        }
+    }
+
+    async fn find(&mut self, call: &str, parent: &Lease, feeds: &Arc<Feeds>) -> Result<()> {
+        let selection =
+            Selection { kinds: Kinds::NONE.with(Kind::Delegation), ..Selection::default() };
+        while self.lease.is_none() {
+            let (agent, binding, (wanted, id)) =
+                (parent.agent, self.parent.clone(), (call.to_owned(), self.id.clone()));
+            let found =
+                blocking(move || agent.find_worker(&binding, &wanted, id.as_deref())).await?;
+            self.lease = found.map(|binding| feeds.lease(agent, binding));
+            if self.lease.is_some() || self.id.is_some() {
+                break;
+            }
+            let after = Cursor { place: self.searched, ..Cursor::default() };
+            let batch = parent.read(move |transcript| transcript.read(after, &selection)).await?;
+            self.searched = batch.as_ref().map(|batch| batch.end).unwrap_or_default();
+            let Some(batch) = batch else { continue };
+            self.id = batch.events.into_iter().find_map(|event| match event.body {
+                Body::Delegation { call_id, worker, .. } if call_id == call => Some(worker),
+                _ => None,
+            });
+            if self.id.is_none() && !batch.is_full {
+                break;
+            }
+        }
+        Ok(())
+    }
+}

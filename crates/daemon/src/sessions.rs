@@ -1,0 +1,177 @@
+//! All sessions: finding their folders, and what can be done to one.
+
+use std::collections::HashMap;
+use std::sync::{Arc, Mutex};
+use std::time::Duration;
+
+use cotter_api::{Code, ListQuery, NewSession, Problem};
+use cotter_os::signals::{SIGHUP, SIGINT, SIGKILL, SIGQUIT, SIGTERM};
+use cotter_session::{Error, Folder, Home, Name, SessionId};
+use cotter_wire::Verb;
+use futures_util::future::join_all;
+use tokio::sync::watch;
+use tokio::time::timeout;
+
+use crate::feed::Feeds;
+use crate::session::Session;
+use crate::{Result, blocking, launch, locked};
+
+/// Well past the holder's own last resort.
+const CLOSING: Duration = Duration::from_secs(15);
+/// How long a program is given to act on a signal that it may well survive.
+const SIGNALLED: Duration = Duration::from_secs(1);
+
+pub struct Sessions {
+    home: Home,
+    feeds: Arc<Feeds>,
+    known: Mutex<HashMap<SessionId, Arc<Session>>>,
+    /// Marked when a session appears, or its name, status or conversation changes.
+    news: watch::Sender<()>,
+}
+
+impl Sessions {
+    pub fn start(home: Home, feeds: Arc<Feeds>) -> Arc<Self> {
+        let names = feeds.watches.subscribe(vec![home.names_folder()]);
+        let sessions =
+            Arc::new(Self { home, feeds, known: Mutex::default(), news: watch::Sender::new(()) });
+        let scanning = sessions.clone();
+        tokio::spawn(async move {
+            let mut changes = names.changes();
+            loop {
+                scanning.scan();
+                let _ = changes.changed().await;
+            }
+        });
+        sessions
+    }
+
+    pub fn news(&self) -> watch::Receiver<()> {
+        self.news.subscribe()
+    }
+
+    /// Every answer starts with this: a session that a command has just started must be in it.
+    fn scan(self: &Arc<Self>) -> Vec<Arc<Session>> {
+        let found: Vec<_> = self
+            .home
+            .ids()
+            .into_iter()
+            .filter_map(|id| self.adopt(self.home.folder(id)).ok())
+            .collect();
+        let mut known = locked(&self.known);
+        if known.len() > found.len() {
+            *known =
+                found.iter().map(|session| (session.folder.id.clone(), session.clone())).collect();
+        }
+        found
+    }
+
+    fn adopt(self: &Arc<Self>, folder: Folder) -> Result<Arc<Session>> {
+        let mut known = locked(&self.known);
+        if let Some(session) = known.get(&folder.id) {
+            return Ok(session.clone());
+        }
+        let session =
+            Arc::new(Session::new(folder.clone(), folder.description()?, self.news.clone()));
+        known.insert(folder.id, session.clone());
+        let (sessions, followed) = (self.clone(), session.clone());
+        tokio::spawn(async move {
+            followed.follow(&sessions.feeds).await;
+            if followed.description().ephemeral {
+                let _ = sessions.forget(followed).await;
+            }
+        });
+        Ok(session)
+    }
+
+    pub async fn all(self: &Arc<Self>) -> Vec<Arc<Session>> {
+        let sessions = self.scan();
+        join_all(sessions.iter().map(|session| session.known())).await;
+        sessions
+    }
+
+    pub fn running(self: &Arc<Self>) -> usize {
+        self.scan().iter().filter(|session| session.folder.holder().is_some()).count()
+    }
+
+    /// Oldest first.
+    pub async fn list(self: &Arc<Self>, query: &ListQuery) -> Vec<cotter_api::Session> {
+        let mut views: Vec<_> = self.all().await.iter().map(|session| session.view()).collect();
+        views.retain(|view| query.shows(view));
+        views.sort_by(|a, b| (a.created_at, &a.id).cmp(&(b.created_at, &b.id)));
+        views
+    }
+
+    pub async fn find(self: &Arc<Self>, wanted: &str) -> Result<Arc<Session>> {
+        let session = self.adopt(self.home.find(wanted)?)?;
+        session.known().await;
+        Ok(session)
+    }
+
+    pub async fn create(self: &Arc<Self>, new: NewSession) -> Result<Arc<Session>> {
+        let home = self.home.clone();
+        let launched = blocking(move || launch::launch(&home, new)).await??;
+        // Adopted while its output still waits, so that not even a brief life is missed.
+        let session = self.adopt(launched.folder)?;
+        session.known().await;
+        let (mut holder, ending) = (launched.holder, session.clone());
+        tokio::spawn(async move {
+            ending.ended().await;
+            blocking(move || holder.wait()).await
+        });
+        Ok(session)
+    }
+
+    pub async fn kill(&self, session: &Session, signal: Option<i32>) -> Result<()> {
+        let folder = session.folder.clone();
+        let signalled = blocking(move || {
+            folder.with_holder(|mut holder| {
+                holder.request(signal.map_or(Verb::Close, |signal| Verb::Signal { signal }))?;
+                // For whatever was forked while the signal went round.
+                signal
+                    .filter(|&signal| signal == SIGKILL)
+                    .map(|_| holder.request(Verb::Close))
+                    .transpose()
+            })
+        });
+        match signalled.await? {
+            Ok(_) | Err(Error::Ended(_) | Error::NotFound(_)) => {}
+            Err(error) => return Err(error.into()),
+        }
+        match signal {
+            None | Some(SIGKILL) => timeout(CLOSING, session.ended()).await.map_err(|_| {
+                Problem::new(
+                    Code::Failed,
+                    "the program survived SIGKILL: it belongs to another user, or waits on a disk",
+                )
+            })?,
+            Some(SIGHUP | SIGINT | SIGQUIT | SIGTERM) => {
+                timeout(SIGNALLED, session.ended()).await.unwrap_or_default()
+            }
+            Some(_) => {}
+        }
+        Ok(())
+    }
+
+    pub async fn rename(&self, session: &Session, name: Name) -> Result<()> {
+        let (home, folder) = (self.home.clone(), session.folder.clone());
+        session.set_description(
+            blocking(move || home.rename(&folder, name).and_then(|()| folder.description()))
+                .await??,
+        );
+        Ok(())
+    }
+
+    pub async fn forget(&self, session: Arc<Session>) -> Result<()> {
+        let name = session.description().name;
+        if session.folder.holder().is_some() {
+            return Err(Problem::new(
+                Code::Conflict,
+                format!("session {name} is still running; `cotter kill` ends it"),
+            ));
+        }
+        let (home, folder) = (self.home.clone(), session.folder.clone());
+        blocking(move || home.forget(&folder, &name)).await??;
+        locked(&self.known).remove(&session.folder.id);
+        Ok(())
+    }
+}

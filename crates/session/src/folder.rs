@@ -1,0 +1,162 @@
+//! One session's folder.
+
+use std::fs;
+use std::io::ErrorKind;
+use std::os::unix::net::UnixStream;
+use std::path::{Path, PathBuf};
+use std::time::{Duration, Instant};
+
+use cotter_holder::record::Record;
+use cotter_os::file::{self, LifeLock};
+use cotter_wire::{Info, Millis, files};
+use serde::{Deserialize, Serialize};
+
+use crate::{Client, Error, Name, Result, SessionId, cannot};
+
+/// What is settled when a session starts. It holds no variable's value: any may be a secret.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Description {
+    pub name: Name,
+    /// As the user gave it.
+    pub argv: Vec<String>,
+    pub cwd: String,
+    pub group: Option<String>,
+    pub ephemeral: bool,
+    pub created_at: Millis,
+    pub agent: Option<AgentLink>,
+    /// Why an agent's command has no conversation.
+    pub unbound: Option<String>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct AgentLink {
+    pub name: String,
+    /// The agent's own folder, as the session's variables have it.
+    pub folder: PathBuf,
+    /// The id and transcript of its first conversation, where the launch settled that.
+    pub conversation: Option<(String, PathBuf)>,
+}
+
+#[derive(Clone, Debug)]
+pub struct Folder {
+    pub id: SessionId,
+    path: PathBuf,
+}
+
+impl Folder {
+    pub(crate) fn new(path: PathBuf, id: SessionId) -> Self {
+        Self { id, path }
+    }
+
+    pub fn path(&self) -> &Path {
+        &self.path
+    }
+
+    pub fn spool(&self) -> PathBuf {
+        self.path.join("hooks.jsonl")
+    }
+
+    pub fn agent_settings(&self) -> PathBuf {
+        self.path.join("agent-settings.json")
+    }
+
+    /// What the session knows as `SSH_AUTH_SOCK`, so that it outlives the login that started it.
+    pub(crate) fn ssh_agent(&self) -> PathBuf {
+        self.path.join("ssh-agent")
+    }
+
+    pub fn point_ssh_agent_at(&self, socket: &Path) {
+        // The caller may be in a session itself, whose own link will not last.
+        let target = socket.canonicalize().unwrap_or_else(|_| socket.to_owned());
+        if target != self.ssh_agent() {
+            let _ = file::replace_symlink(&self.ssh_agent(), &target);
+        }
+    }
+
+    pub fn exists(&self) -> bool {
+        self.path.join(files::DESCRIPTION).exists()
+    }
+
+    pub fn description(&self) -> Result<Description> {
+        let path = self.path.join(files::DESCRIPTION);
+        match fs::read(&path) {
+            Err(error) if error.kind() == ErrorKind::NotFound => {
+                Err(Error::NotFound(self.id.to_string()))
+            }
+            read => read
+                .and_then(|bytes| Ok(serde_json::from_slice(&bytes)?))
+                .map_err(cannot("read", &path)),
+        }
+    }
+
+    pub(crate) fn describe(&self, description: &Description) -> Result<()> {
+        let path = self.path.join(files::DESCRIPTION);
+        let json = serde_json::to_vec(description).map_err(Into::into);
+        json.and_then(|json| file::replace(&path, &json)).map_err(cannot("write", &path))
+    }
+
+    /// The pid of its holder, while the program runs.
+    pub fn holder(&self) -> Option<u32> {
+        LifeLock::owner(&self.path.join(files::LOCK))
+    }
+
+    pub fn try_socket(&self) -> std::io::Result<UnixStream> {
+        cotter_os::socket::connect(&self.path.join(files::SOCKET))
+    }
+
+    /// A socket to its holder, not yet greeted. It waits if the holder has to listen again.
+    pub fn socket(&self) -> Result<UnixStream> {
+        const PATIENCE: Duration = Duration::from_secs(2);
+        let began = Instant::now();
+        loop {
+            let error = match self.try_socket() {
+                Ok(socket) => return Ok(socket),
+                Err(error) => error,
+            };
+            let Some(holder) = self.holder() else { return Err(self.ended()) };
+            if began.elapsed() > PATIENCE
+                || !matches!(error.kind(), ErrorKind::NotFound | ErrorKind::ConnectionRefused)
+            {
+                return Err(Error::Unreachable(format!(
+                    "its holder (pid {holder}) takes no connection: {error}"
+                )));
+            }
+            if error.kind() == ErrorKind::NotFound {
+                // Something removed the socket. This has the holder listen again.
+                let _ = cotter_os::process::signal(holder, cotter_os::signals::SIGUSR1);
+            }
+            std::thread::sleep(Duration::from_millis(5));
+        }
+    }
+
+    fn ended(&self) -> Error {
+        self.description()
+            .map_or_else(|error| error, |description| Error::Ended(description.name.to_string()))
+    }
+
+    /// Does something with its holder, which may end at any moment.
+    pub fn with_holder<T>(&self, action: impl FnOnce(Client) -> Result<T>) -> Result<T> {
+        Client::greet(self.socket()?).and_then(action).map_err(|error| match error {
+            Error::Io(_) if self.holder().is_none() => self.ended(),
+            error => error,
+        })
+    }
+
+    /// How things stood when its holder last saved.
+    pub fn last_info(&self) -> Option<Info> {
+        Record::read(&self.path).ok().map(|record| record.info)
+    }
+
+    /// The screen as lines of text: from the holder or, once that has gone, from its record.
+    pub fn screen(&self, history: bool, ansi: bool) -> Result<String> {
+        match self.with_holder(|mut holder| holder.dump(history, ansi)) {
+            Err(Error::Ended(_)) => match Record::read(&self.path) {
+                Err(error) if error.kind() == ErrorKind::NotFound => Ok(String::new()),
+                record => record
+                    .and_then(|record| record.text(&self.path, history, ansi))
+                    .map_err(cannot("read the screen in", &self.path)),
+            },
+            dumped => dumped.map(|(_, text)| text),
+        }
+    }
+}

@@ -1,0 +1,97 @@
+//! Starts a session's holder.
+
+use std::fs;
+use std::io::ErrorKind;
+use std::os::fd::OwnedFd;
+use std::os::unix::net::UnixStream;
+use std::os::unix::process::CommandExt;
+use std::path::Path;
+use std::process::{Child, Command, Stdio};
+
+use cotter_os::{file, process};
+use cotter_wire::{OsText, Spawn, Verb};
+
+use crate::environment::Environment;
+use crate::home::Names;
+use crate::{Client, Error, Folder, Home, Name, Result, SessionId, cannot, programs};
+
+/// A name and a folder, set aside for a session that has not started. Both are given up on drop.
+pub struct Draft<'a> {
+    pub folder: Folder,
+    pub name: Name,
+    home: &'a Home,
+    names: Names<'a>,
+    has_started: bool,
+}
+
+impl<'a> Draft<'a> {
+    /// With no name given, the session is named after its program.
+    pub fn new(home: &'a Home, name: Option<Name>, program: &str) -> Result<Self> {
+        home.private("sessions")?;
+        let names = home.lock_names()?;
+        let name = match name {
+            Some(name) if names.running(&name).is_some() => {
+                return Err(Error::NameTaken(name.to_string()));
+            }
+            Some(name) => name,
+            None => Name::candidates(program)
+                .find(|name| names.running(name).is_none())
+                .ok_or(Error::NameTaken(program.into()))?,
+        };
+        loop {
+            let folder = home.folder(SessionId::random());
+            match file::private_folder().create(folder.path()) {
+                Ok(()) => return Ok(Self { folder, name, home, names, has_started: false }),
+                Err(error) if error.kind() == ErrorKind::AlreadyExists => {}
+                Err(error) => return Err(cannot("create", folder.path())(error)),
+            }
+        }
+    }
+
+    pub fn environment(&self, callers: Environment, cwd: &Path) -> Vec<(OsText, OsText)> {
+        callers.of_session(self.home, &self.folder, cwd)
+    }
+
+    /// Runs the program. Its output waits until the returned client attaches or is dropped.
+    pub fn start(mut self, cotter: &Path, spawn: Spawn) -> Result<(Client, Child)> {
+        let program = programs::holder_beside(cotter)?;
+        let (ours, theirs) = UnixStream::pair()?;
+        let log = self.folder.path().join("holder.log");
+        let mut command = Command::new(&program);
+        command.arg0(process::HOLDER_NAME).arg(self.folder.path()).env_clear().current_dir("/");
+        command.stdin(OwnedFd::from(theirs)).stdout(Stdio::null());
+        command.stderr(file::private().append(true).open(&log).map_err(cannot("create", &log))?);
+        let mut holder =
+            process::detach(&mut command).spawn().map_err(cannot("start", &program))?;
+        drop(command);
+
+        let started = Client::greet(ours).and_then(|mut client| {
+            client.request(Verb::Spawn(Box::new(spawn)))?;
+            self.names.claim(&self.name, &self.folder.id)?;
+            Ok(client)
+        });
+        match started {
+            Ok(client) => {
+                self.has_started = true;
+                Ok((client, holder))
+            }
+            Err(error) => {
+                let _ = holder.kill().and_then(|()| holder.wait());
+                let last_words = fs::read_to_string(&log).unwrap_or_default();
+                Err(if last_words.is_empty() {
+                    error
+                } else {
+                    Error::Invalid(last_words.trim().to_owned())
+                })
+            }
+        }
+    }
+}
+
+impl Drop for Draft<'_> {
+    fn drop(&mut self) {
+        if !self.has_started {
+            let _ = fs::remove_dir_all(self.folder.path());
+        }
+    }
+}

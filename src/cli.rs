@@ -1,0 +1,217 @@
+//! The command line.
+
+use std::ffi::OsString;
+use std::path::PathBuf;
+
+use clap::builder::NonEmptyStringValueParser;
+use clap::{ArgGroup, Args, Parser, Subcommand};
+use cotter_conversation::{Cursor, Kinds};
+use cotter_screen::keys::Key;
+use cotter_session::Name;
+use cotter_wire::Size;
+
+const AFTER_HELP: &str = "\
+A SESSION is its name, its id, or the start of its id.
+Exit status: 0 done, 1 failed, 2 wrong usage, 4 not found.";
+
+/// Keeps coding agents alive, and turns what they write into one live conversation.
+#[derive(Parser)]
+#[command(name = "cotter", bin_name = "cotter", version, after_help = AFTER_HELP)]
+pub struct Cli {
+    #[command(subcommand)]
+    pub command: Option<Command>,
+    /// Print JSON: one document, or one object a line where it streams
+    #[arg(long, global = true, display_order = 100)]
+    pub json: bool,
+}
+
+#[derive(Subcommand)]
+pub enum Command {
+    /// Start a session and attach to it
+    New(New),
+    /// Attach this terminal to a session; Ctrl-\ detaches
+    Attach(Attach),
+    /// List sessions
+    #[command(alias = "list")]
+    Ls(List),
+    /// Print an agent's conversation
+    Read(Box<Read>),
+    /// Print a session's screen
+    Screen(Screen),
+    /// Type into a session
+    Keys(Keys),
+    /// End a session and every process in it
+    Kill(Kill),
+    /// Forget sessions that have ended
+    Rm {
+        #[arg(required = true, value_name = "SESSION")]
+        sessions: Vec<String>,
+    },
+    /// Give a session another name
+    Rename { session: String, name: Name },
+    /// Control the daemon, which any command starts when it is needed
+    #[command(subcommand)]
+    Daemon(Daemon),
+}
+
+#[derive(Args)]
+pub struct New {
+    /// Do not attach; print the session's id
+    #[arg(short, long)]
+    pub detached: bool,
+    /// [default: the command's name]
+    #[arg(short, long)]
+    pub name: Option<Name>,
+    /// The folder to start in [default: this one]
+    #[arg(long, value_name = "FOLDER")]
+    pub cwd: Option<PathBuf>,
+    /// Its size until a terminal attaches [default: this terminal's, or 120x40]
+    #[arg(long, value_name = "COLSxROWS")]
+    pub size: Option<Size>,
+    /// A label for `ls` and `kill`
+    #[arg(long, value_parser = NonEmptyStringValueParser::new())]
+    pub group: Option<String>,
+    /// Keep no output on disk, and forget the session when it ends
+    #[arg(long)]
+    pub ephemeral: bool,
+    /// The command and its arguments [default: your login shell]
+    #[arg(trailing_var_arg = true)]
+    pub command: Vec<OsString>,
+}
+
+#[derive(Args)]
+pub struct Attach {
+    /// [default: the one that was last active]
+    pub session: Option<String>,
+    /// Watch only: keys are ignored, and the session keeps its size
+    #[arg(short, long)]
+    pub read_only: bool,
+}
+
+#[derive(Args, Default)]
+pub struct List {
+    /// Include sessions that have ended
+    #[arg(short, long)]
+    pub all: bool,
+    /// Only this group
+    #[arg(long)]
+    pub group: Option<String>,
+    /// Go on, and print a session whenever its name, status or conversation changes
+    #[arg(short, long)]
+    pub follow: bool,
+}
+
+#[derive(Args)]
+pub struct Read {
+    /// A session, a conversation's id or its start, or a transcript file
+    pub source: OsString,
+    /// The last N prompts, answers and calls shown [default: 20]
+    #[arg(long, value_name = "N", conflicts_with = "all")]
+    pub recent: Option<usize>,
+    /// From the beginning, up to 100,000 events
+    #[arg(short, long)]
+    pub all: bool,
+    /// Show tool calls
+    #[arg(long)]
+    pub tools: bool,
+    /// Show tool calls and their results
+    #[arg(long)]
+    pub tool_output: bool,
+    /// Cut each text to N code points
+    #[arg(long, value_name = "N", default_value_t = 2000, conflicts_with = "full")]
+    pub limit: usize,
+    /// Cut no text
+    #[arg(long)]
+    pub full: bool,
+    /// Show only these types of event
+    #[arg(long, value_name = "TYPE,…")]
+    pub include: Vec<Kinds>,
+    /// Leave out these types of event
+    #[arg(long, value_name = "TYPE,…")]
+    pub exclude: Vec<Kinds>,
+    /// Everything after the event that has this cursor
+    #[arg(long, value_name = "CURSOR")]
+    pub after: Option<Cursor>,
+    /// Go on printing events as they happen, until the session ends
+    #[arg(short, long)]
+    pub follow: bool,
+    /// Read the subagent that this tool call started
+    #[arg(long, value_name = "CALL")]
+    pub worker: Option<String>,
+    /// Print the transcript's own bytes
+    #[arg(long, conflicts_with_all = ["recent", "tools", "tool_output", "limit", "include", "exclude", "after", "follow"])]
+    pub raw: bool,
+    /// With --raw: start at this byte
+    #[arg(long, value_name = "N", requires = "raw")]
+    pub offset: Option<u64>,
+    /// With --raw: print at most this many
+    #[arg(long, value_name = "N", requires = "raw")]
+    pub bytes: Option<u64>,
+}
+
+#[derive(Args)]
+pub struct Screen {
+    pub session: String,
+    /// Print its scrollback first
+    #[arg(long)]
+    pub history: bool,
+    /// Keep colours and links
+    #[arg(long)]
+    pub ansi: bool,
+}
+
+#[derive(Args)]
+#[command(group = ArgGroup::new("input").required(true).multiple(true))]
+pub struct Keys {
+    pub session: String,
+    /// Keys such as Enter, Esc, Up, C-c, M-x, S-Tab or y; typed after any text
+    #[arg(group = "input", value_name = "KEY")]
+    pub keys: Vec<Key>,
+    /// Type this text as it is
+    #[arg(long, group = "input", allow_hyphen_values = true)]
+    pub text: Option<OsString>,
+    /// Paste this text, so that nothing in it acts as a key
+    #[arg(
+        long,
+        group = "input",
+        value_name = "TEXT",
+        allow_hyphen_values = true,
+        conflicts_with = "text"
+    )]
+    pub paste: Option<OsString>,
+}
+
+#[derive(Args)]
+#[command(group = ArgGroup::new("which").required(true))]
+pub struct Kill {
+    #[arg(group = "which", value_name = "SESSION")]
+    pub sessions: Vec<String>,
+    /// Every running session of this group
+    #[arg(long, group = "which")]
+    pub group: Option<String>,
+    /// Send only this signal, which the program may survive [default: HUP, then TERM, then KILL]
+    #[arg(short, long, value_parser = signal)]
+    pub signal: Option<i32>,
+}
+
+fn signal(name: &str) -> Result<i32, &'static str> {
+    cotter_os::signals::number(name).ok_or("a signal is a name such as TERM or INT, or its number")
+}
+
+#[derive(Subcommand)]
+pub enum Daemon {
+    /// Start it in the background
+    Start,
+    /// Stop it; sessions keep running
+    Stop,
+    /// Stop it and start it again
+    Restart,
+    /// Say whether it is running; exits 1 if not
+    Status,
+    /// Run it in the foreground
+    Run {
+        /// Take the socket and the lock from the standard streams
+        #[arg(long, hide = true)]
+        inherit: bool,
+    },
+}

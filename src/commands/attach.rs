@@ -1,0 +1,107 @@
+use std::io::{self, IsTerminal, Write};
+use std::process::ExitCode;
+
+use anyhow::{Result, bail};
+use cotter_api::{Client, Code, ListQuery, Problem};
+use cotter_screen::keys::DetachKey;
+use cotter_session::{Error, Folder, Home, Name, SessionId, environment};
+use cotter_wire::Role;
+
+use super::block_on;
+use crate::cli::Attach;
+use crate::failure::Usage;
+
+pub fn require_terminal(instead: &str) -> Result<(), Usage> {
+    match io::stdin().is_terminal() {
+        true => Ok(()),
+        false => {
+            Err(Usage(format!("attaching needs a terminal, and the input is not one; {instead}")))
+        }
+    }
+}
+
+pub fn run(home: &Home, daemon: &Client, attach: Attach) -> Result<ExitCode> {
+    let config = home.config()?;
+    let folder = match &attach.session {
+        Some(session) => home.find(session)?,
+        None => last_active(home, daemon)?,
+    };
+    let name = folder.description()?.name;
+    if encloses_this_terminal(home, &folder.id) {
+        bail!(
+            "this terminal is inside session {name}, which would show itself without end; detach first"
+        );
+    }
+    if !attach.read_only {
+        require_terminal("`cotter screen` and `cotter keys` work without")?;
+        if let Some(socket) =
+            std::env::var_os(environment::SSH_AGENT).filter(|socket| !socket.is_empty())
+        {
+            folder.point_ssh_agent_at(socket.as_ref());
+        }
+    }
+    let role = if attach.read_only { Role::ReadOnly } else { Role::Driver };
+    let attachment = Attachment { home, name: &name, role, detach_key: config.detach_key };
+    Ok(folder.with_holder(|holder| attachment.run(holder))?)
+}
+
+fn last_active(home: &Home, daemon: &Client) -> Result<Folder> {
+    let sessions = block_on(daemon.sessions(&ListQuery::default()))?;
+    let others = sessions
+        .into_iter()
+        .filter(|session| Some(&session.id) != environment::enclosing_session().as_ref());
+    let none = || {
+        Problem::new(Code::NotFound, "there is no session to attach to; `cotter new` starts one")
+    };
+    Ok(home.folder(others.max_by_key(|session| session.active_at).ok_or_else(none)?.id))
+}
+
+/// Whether this terminal is the session's own, or that of one which is shown in it.
+fn encloses_this_terminal(home: &Home, session: &SessionId) -> bool {
+    let mut enclosing: Vec<SessionId> = environment::enclosing_session().into_iter().collect();
+    let mut next = 0;
+    while let Some(id) = enclosing.get(next).filter(|_| !enclosing.contains(session)) {
+        let hello = home.folder(id.clone()).with_holder(|holder| Ok(holder.hello)).ok().flatten();
+        let outer = hello
+            .into_iter()
+            .flat_map(|hello| hello.shown_in)
+            .filter_map(|id| SessionId::parse(&id));
+        let unseen: Vec<_> = outer.filter(|id| !enclosing.contains(id)).collect();
+        enclosing.extend(unseen);
+        next += 1;
+    }
+    enclosing.contains(session)
+}
+
+pub struct Attachment<'a> {
+    pub home: &'a Home,
+    pub name: &'a Name,
+    pub role: Role,
+    pub detach_key: DetachKey,
+}
+
+impl Attachment<'_> {
+    /// Ends as the program did, or with success on detaching.
+    pub fn run(&self, holder: cotter_session::Client) -> cotter_session::Result<ExitCode> {
+        let attached = cotter_session::attach(holder, self.role, self.detach_key, || {
+            super::daemon::start_quietly(self.home)
+        });
+        match attached {
+            Ok(Some(exit)) => Ok(ExitCode::from(exit.code as u8)),
+            Ok(None) => {
+                let name = shlex::try_quote(self.name.as_str()).unwrap_or_default();
+                // What a program drew below its cursor would be mixed into the shell's next lines.
+                let _ =
+                    writeln!(io::stderr(), "\n\x1b[J[detached; `cotter attach {name}` goes back]");
+                Ok(ExitCode::SUCCESS)
+            }
+            Err(Error::Io(error)) if error.kind() == io::ErrorKind::UnexpectedEof => {
+                Err(Error::Io(io::Error::other(format!(
+                    "lost session {}: its holder was killed",
+                    self.name
+                ))))
+            }
+            Err(error) => Err(error),
+        }
+    }
+}

@@ -1,0 +1,45 @@
+use std::collections::HashMap;
+
+use anyhow::Result;
+use cotter_api::{Client, ListQuery, Session};
+use cotter_conversation::status::Activity;
+
+use crate::cli::List;
+use crate::show::{self, Format};
+
+pub async fn run(daemon: &Client, list: List, format: Format) -> Result<()> {
+    let query = ListQuery { all: list.all, group: list.group };
+    if list.follow {
+        return follow(daemon, query, format).await;
+    }
+    let sessions = daemon.sessions(&query).await?;
+    match format {
+        Format::Json => Ok(show::json(&sessions)?),
+        Format::Text => Ok(show::sessions::table(&sessions)?),
+    }
+}
+
+async fn follow(daemon: &Client, query: ListQuery, format: Format) -> Result<()> {
+    // All are asked for, so that one which ends while the daemon restarts is not missed.
+    let everything = ListQuery { all: true, ..query.clone() };
+    let already_ended = daemon
+        .sessions(&everything)
+        .await?
+        .into_iter()
+        .filter(|session| !query.all && session.activity == Activity::Exited);
+    let mut shown: HashMap<_, Session> =
+        already_ended.map(|session| (session.id.clone(), session)).collect();
+    let print = |session: Session| {
+        if shown
+            .insert(session.id.clone(), session.clone())
+            .is_some_and(|before| !session.is_news_since(&before))
+        {
+            return Ok(());
+        }
+        match format {
+            Format::Json => Ok(show::json(&session)?),
+            Format::Text => Ok(show::sessions::change(&session)?),
+        }
+    };
+    daemon.follow_sessions(&everything, print).await
+}

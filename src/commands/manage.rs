@@ -1,0 +1,91 @@
+//! `kill`, `rm` and `rename`. Each works out its sessions first, so a typo changes nothing.
+
+use anyhow::Result;
+use cotter_api::{Client, Code, ListQuery, Problem, Session};
+use cotter_conversation::status::Activity;
+use cotter_session::{Home, Name, SessionId};
+use futures_util::future::join_all;
+
+use crate::cli::Kill;
+use crate::failure::say;
+use crate::show::{self, Format};
+
+fn find_all(home: &Home, wanted: &[String]) -> Result<Vec<SessionId>> {
+    let mut ids =
+        wanted.iter().map(|session| Ok(home.find(session)?.id)).collect::<Result<Vec<_>>>()?;
+    ids.sort();
+    ids.dedup();
+    Ok(ids)
+}
+
+fn report(
+    results: Vec<Result<Session, cotter_api::Error>>,
+    format: Format,
+) -> Result<Vec<Session>> {
+    let sessions = results.into_iter().collect::<Result<Vec<_>, _>>()?;
+    if format == Format::Json {
+        show::json(&sessions)?;
+    }
+    Ok(sessions)
+}
+
+pub async fn kill(home: &Home, daemon: &Client, kill: Kill, format: Format) -> Result<()> {
+    let mut ids = find_all(home, &kill.sessions)?;
+    if let Some(group) = kill.group {
+        let members = daemon.sessions(&ListQuery { all: true, group: Some(group.clone()) }).await?;
+        if members.is_empty() {
+            return Err(Problem::new(
+                Code::NotFound,
+                format!("no session is in the group {group:?}"),
+            )
+            .into());
+        }
+        ids.extend(
+            members
+                .into_iter()
+                .filter(|member| member.activity != Activity::Exited)
+                .map(|member| member.id),
+        );
+    }
+    let request = cotter_api::Kill { signal: kill.signal };
+    // Ending the session that this command runs in ends the command, so that comes last.
+    let own = ids
+        .extract_if(.., |id| {
+            Some(&*id) == cotter_session::environment::enclosing_session().as_ref()
+        })
+        .next();
+    let mut results = join_all(ids.iter().map(|id| daemon.kill(id.as_str(), &request))).await;
+    if let Some(own) = own {
+        results.push(daemon.kill(own.as_str(), &request).await);
+    }
+    for survivor in
+        report(results, format)?.iter().filter(|session| session.activity != Activity::Exited)
+    {
+        say(format_args!("session {} got the signal, and is still running", survivor.name));
+    }
+    Ok(())
+}
+
+pub async fn remove(
+    home: &Home,
+    daemon: &Client,
+    sessions: &[String],
+    format: Format,
+) -> Result<()> {
+    let ids = find_all(home, sessions)?;
+    report(join_all(ids.iter().map(|id| daemon.remove(id.as_str()))).await, format).map(drop)
+}
+
+pub async fn rename(
+    home: &Home,
+    daemon: &Client,
+    session: &str,
+    name: Name,
+    format: Format,
+) -> Result<()> {
+    let renamed = daemon.rename(home.find(session)?.id.as_str(), name).await?;
+    if format == Format::Json {
+        show::json(&renamed)?;
+    }
+    Ok(())
+}

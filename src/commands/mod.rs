@@ -1,0 +1,47 @@
+//! What each command does.
+
+mod attach;
+mod daemon;
+mod list;
+mod manage;
+mod new;
+mod read;
+mod terminal;
+
+use std::process::ExitCode;
+
+use anyhow::Result;
+use cotter_api::Client;
+use cotter_session::Home;
+
+use crate::cli::{Cli, Command};
+use crate::show::Format;
+
+pub fn run(cli: Cli) -> Result<ExitCode> {
+    let home = &Home::locate()?;
+    let format = if cli.json { Format::Json } else { Format::Text };
+    let daemon = &Client::new(home.clone());
+    match cli.command.unwrap_or_else(|| Command::Ls(Default::default())) {
+        Command::New(new) => return new::run(home, daemon, new, format),
+        Command::Attach(attach) => return attach::run(home, daemon, attach),
+        Command::Daemon(command) => return daemon::run(home, daemon, command, format),
+        Command::Screen(screen) => terminal::screen(home, &screen, format),
+        Command::Keys(keys) => terminal::keys(home, keys),
+        Command::Ls(list) => block_on(list::run(daemon, list, format)),
+        Command::Read(read) => block_on(read::run(home, daemon, *read, format)),
+        Command::Kill(kill) => block_on(manage::kill(home, daemon, kill, format)),
+        Command::Rm { sessions } => block_on(manage::remove(home, daemon, &sessions, format)),
+        Command::Rename { session, name } => {
+            block_on(manage::rename(home, daemon, &session, name, format))
+        }
+    }?;
+    Ok(ExitCode::SUCCESS)
+}
+
+/// Only the commands that talk to the daemon pay for a runtime.
+fn block_on<T, E: Into<anyhow::Error>>(work: impl Future<Output = Result<T, E>>) -> Result<T> {
+    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
+    let result = runtime.block_on(work);
+    runtime.shutdown_background();
+    result.map_err(Into::into)
+}

@@ -1,0 +1,87 @@
+use std::io::Write;
+use std::process::ExitCode;
+
+use anyhow::{Context, Result};
+use cotter_api::{Client, NewSession};
+use cotter_daemon::launch::launch;
+use cotter_os::process;
+use cotter_session::{Error, Home, environment, programs};
+use cotter_wire::{Role, Size};
+
+use super::attach::{Attachment, require_terminal};
+use super::block_on;
+use crate::cli::New;
+use crate::failure::say;
+use crate::show::{self, Format};
+
+const SIZE_WITHOUT_A_TERMINAL: Size = Size::new(120, 40);
+
+pub fn run(home: &Home, daemon: &Client, new: New, format: Format) -> Result<ExitCode> {
+    let config = home.config()?;
+    if !new.detached {
+        require_terminal("add -d to start it detached")?;
+    }
+    let cwd = std::path::absolute(new.cwd.as_deref().unwrap_or(".".as_ref()));
+    let request = NewSession {
+        name: new.name,
+        command: new.command.into_iter().map(Into::into).collect(),
+        cwd: cwd
+            .context("cannot tell which folder to start in; give an existing one with --cwd")?
+            .into(),
+        env: std::env::vars_os().map(|(name, value)| (name.into(), value.into())).collect(),
+        size: new
+            .size
+            .filter(|_| new.detached)
+            .or_else(cotter_session::window_size)
+            .or(new.size)
+            .unwrap_or(SIZE_WITHOUT_A_TERMINAL),
+        scrollback: config.scrollback,
+        group: new.group,
+        ephemeral: new.ephemeral,
+        umask: Some(process::umask()),
+        open_files: process::open_file_limit(),
+        cotter: programs::own_path()?.into(),
+    };
+
+    // From the caller's own context, a session has its keychain and limits. From inside another
+    // session, it would share that one's fate.
+    let (folder, name, note, holder) = if environment::enclosing_session().is_some() {
+        let session = block_on(daemon.create(&request))?;
+        (home.folder(session.id), session.name, session.note, None)
+    } else {
+        let launched = launch(home, request)?;
+        (
+            launched.folder,
+            launched.description.name,
+            launched.description.unbound,
+            Some(launched.client),
+        )
+    };
+    if let Some(note) = note {
+        say(format_args!("{note}, so this is a plain session"));
+    }
+
+    if new.detached {
+        match format {
+            Format::Json => show::json(&block_on(daemon.session(folder.id.as_str()))?)?,
+            Format::Text => writeln!(std::io::stdout(), "{}", folder.id)?,
+        }
+        drop(holder);
+        super::daemon::start_quietly(home);
+        return Ok(ExitCode::SUCCESS);
+    }
+    let attachment =
+        Attachment { home, name: &name, role: Role::Driver, detach_key: config.detach_key };
+    let attached = match holder {
+        Some(holder) => attachment.run(holder),
+        None => folder.with_holder(|holder| attachment.run(holder)),
+    };
+    if let (Err(Error::Ended(_)), Some(exit)) =
+        (&attached, folder.last_info().and_then(|info| info.exit))
+    {
+        // It was over before we could attach.
+        std::io::stdout().write_all(folder.screen(true, true)?.as_bytes())?;
+        return Ok(ExitCode::from(exit.code as u8));
+    }
+    Ok(attached?)
+}

@@ -1,0 +1,50 @@
+//! The one place where an error becomes a message and an exit status.
+
+use std::io::{self, Write};
+use std::process::ExitCode;
+
+use cotter_agents::transcript::OpenError;
+use cotter_api::{Code, Problem};
+
+use crate::show::harmless;
+
+const FAILED: u8 = 1;
+const WRONG_USAGE: u8 = 2;
+const NOT_FOUND: u8 = 4;
+
+/// A mistake in the command line that only shows once it runs.
+#[derive(Debug, thiserror::Error)]
+#[error("{0}")]
+pub struct Usage(pub String);
+
+pub fn is_not_found(error: &anyhow::Error) -> bool {
+    let problem = match error.downcast_ref() {
+        Some(cotter_api::Error::Problem(problem)) => Some(problem),
+        _ => error.downcast_ref::<Problem>(),
+    };
+    problem.is_some_and(|problem| problem.error == Code::NotFound)
+        || matches!(error.downcast_ref(), Some(cotter_session::Error::NotFound(_)))
+        || matches!(error.downcast_ref(), Some(OpenError::Io(_, cause)) if cause.kind() == io::ErrorKind::NotFound)
+}
+
+pub fn report(error: &anyhow::Error) -> ExitCode {
+    // Whoever was reading has had enough.
+    if error
+        .downcast_ref::<io::Error>()
+        .is_some_and(|error| error.kind() == io::ErrorKind::BrokenPipe)
+    {
+        return ExitCode::SUCCESS;
+    }
+    say(format_args!("{error:#}"));
+    ExitCode::from(match error {
+        _ if error.is::<Usage>() => WRONG_USAGE,
+        _ if is_not_found(error) => NOT_FOUND,
+        _ => FAILED,
+    })
+}
+
+/// Tells the person something that is not part of the output.
+pub fn say(message: impl std::fmt::Display) {
+    // The terminal may be gone.
+    let _ = writeln!(io::stderr(), "cotter: {}", harmless(message.to_string().trim_end()));
+}
