@@ -3,6 +3,7 @@
 use std::fs::File;
 use std::io::{self, Read as _, Seek, SeekFrom};
 use std::path::Path;
+use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result};
 use cotter_agents::transcript::identify;
@@ -123,12 +124,14 @@ async fn await_worker(
     query: &mut EventsQuery,
     call: &str,
 ) -> Result<Page> {
-    let mut is_patient =
+    /// Just under one held read.
+    const PATIENCE: Duration = Duration::from_secs(19);
+    let may_come =
         matches!(source, Source::Session(..)) || page.status.activity == Activity::Working;
-    while page.conversation.is_none() && is_patient && !page.is_last() {
+    let began = Instant::now();
+    while page.conversation.is_none() && may_come && began.elapsed() < PATIENCE && !page.is_last() {
         query.advance(&page);
         page = source.page(&EventsQuery { wait: Wait::Hold, ..query.clone() }).await?;
-        is_patient = !page.holds;
     }
     let missing = || {
         format!(

@@ -27,6 +27,9 @@ pub trait Agent: Sync {
     /// Variables that it gives its commands, and that would make a new agent think it is nested.
     fn identity_variables(&self) -> &'static [&'static str];
 
+    /// What it sets for its commands because nobody watches them, which is not true of a session.
+    fn imposed_variables(&self) -> &'static [(&'static str, &'static str)];
+
     /// The variable that moves its folder, and the folder's usual name in the home.
     fn folder_setting(&self) -> (&'static str, &'static str);
 

@@ -17,7 +17,8 @@ use tokio::net::UnixStream;
 use tokio::time::{Instant, sleep, timeout};
 
 use crate::{
-    Code, Daemon, EventsQuery, Kill, ListQuery, NewSession, Page, Problem, Rename, Session, socket,
+    Code, Daemon, EventsQuery, Kill, ListQuery, NewSession, Page, Problem, Rename, Session, Wait,
+    socket,
 };
 
 /// Well past a held read, and the first reading of a transcript of many gigabytes.
@@ -25,8 +26,6 @@ const PATIENCE: Duration = Duration::from_secs(90);
 /// How long a daemon may take to come or to go.
 const TURNOVER: Duration = Duration::from_secs(10);
 const PAUSE: Duration = Duration::from_millis(2);
-/// A daemon that fails this often in a row is not just being restarted.
-const ATTEMPTS: u32 = 50;
 
 #[derive(Debug, thiserror::Error)]
 pub enum Error {
@@ -43,6 +42,10 @@ impl From<cotter_session::Error> for Error {
 }
 
 type Result<T> = std::result::Result<T, Error>;
+
+fn was_cut_off<T>(answer: &Result<T>) -> bool {
+    matches!(answer, Err(Error::NoAnswer { cause, .. }) if cause.kind() != io::ErrorKind::TimedOut)
+}
 
 pub struct Client {
     home: Home,
@@ -154,15 +157,17 @@ impl Client {
 
     /// For what is safe to ask twice: if the daemon dies meanwhile, the next one is asked.
     async fn surely<T: DeserializeOwned>(&self, call: Call) -> Result<T> {
-        for _ in 1..ATTEMPTS {
-            match self.once(call.clone()).await {
-                Err(Error::NoAnswer { cause, .. }) if cause.kind() != io::ErrorKind::TimedOut => {
-                    sleep(PAUSE).await
-                }
-                settled => return settled,
+        let (mut first_failure, mut pause) = (None, PAUSE);
+        loop {
+            let answer = self.once(call.clone()).await;
+            if !was_cut_off(&answer)
+                || first_failure.get_or_insert_with(Instant::now).elapsed() > TURNOVER
+            {
+                return answer;
             }
+            sleep(pause).await;
+            pause = (pause * 2).min(TURNOVER / 100);
         }
-        self.once(call).await
     }
 
     pub async fn start(&self) -> Result<Daemon> {
@@ -258,7 +263,7 @@ impl Client {
     }
 
     pub async fn session_events(&self, session: &str, query: &EventsQuery) -> Result<Page> {
-        self.surely(Call::new(Method::GET, &["sessions", session, "events"]).query(query)).await
+        self.page(&["sessions", session, "events"], query).await
     }
 
     pub async fn conversation_events(
@@ -266,7 +271,16 @@ impl Client {
         conversation: &str,
         query: &EventsQuery,
     ) -> Result<Page> {
-        self.surely(Call::new(Method::GET, &["conversations", conversation, "events"]).query(query))
-            .await
+        self.page(&["conversations", conversation, "events"], query).await
+    }
+
+    async fn page(&self, route: &[&str], query: &EventsQuery) -> Result<Page> {
+        let call = |query| Call::new(Method::GET, route).query(query);
+        let answer = self.once(call(query)).await;
+        if !was_cut_off(&answer) {
+            return answer;
+        }
+        // Not held again: only an answer tells a daemon that was restarted from one that keeps failing.
+        self.surely(call(&EventsQuery { wait: Wait::None, ..query.clone() })).await
     }
 }

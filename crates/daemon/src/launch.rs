@@ -25,7 +25,7 @@ pub fn launch(home: &Home, new: NewSession) -> Result<Launched> {
     let cwd = working_folder(new.cwd.as_os_str().as_ref())?;
     let cotter = Path::new(new.cotter.as_os_str());
     let mut environment = Environment::new(&new.env);
-    AGENTS.iter().for_each(|agent| environment.remove(agent.identity_variables()));
+    AGENTS.into_iter().for_each(|agent| remove_traces(agent, &mut environment));
 
     let mut run: Vec<OsString> = new.command.iter().map(|word| word.as_os_str().into()).collect();
     if run.is_empty() {
@@ -76,6 +76,18 @@ pub fn launch(home: &Home, new: NewSession) -> Result<Launched> {
     let folder = draft.folder.clone();
     let (client, holder) = draft.start(cotter, spawn)?;
     Ok(Launched { folder, description, client, holder })
+}
+
+/// The caller may be one of that agent's commands.
+fn remove_traces(agent: &dyn Agent, environment: &mut Environment) {
+    if agent.identity_variables().iter().any(|name| environment.get(name).is_some()) {
+        for &(name, value) in agent.imposed_variables() {
+            if environment.get(name).is_some_and(|set| set == value) {
+                environment.remove(&[name]);
+            }
+        }
+    }
+    environment.remove(agent.identity_variables());
 }
 
 fn working_folder(given: &Path) -> Result<PathBuf> {

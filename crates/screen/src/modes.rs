@@ -6,6 +6,8 @@ pub const APPLICATION_CURSOR: u16 = 1;
 pub const ORIGIN: u16 = 6;
 pub const AUTOWRAP: u16 = 7;
 pub const SHOW_CURSOR: u16 = 25;
+/// The one passed-on mode that most terminals start with.
+const WHEEL_AS_ARROWS: u16 = 1007;
 pub const SAVE_CURSOR: u16 = 1048;
 pub const BRACKETED_PASTE: u16 = 2004;
 pub const SYNCHRONIZED: u16 = 2026;
@@ -70,9 +72,12 @@ impl Modes {
         all.filter(|&(mode, on)| on != starts_set(mode) || !is_supported(mode))
     }
 
-    /// The modes that are set, and that [`crate::RESET`] leaves alone as the user may want them.
-    pub fn left_on(&self) -> impl Iterator<Item = u16> {
-        self.unusual().filter(|&(mode, on)| on && !is_supported(mode)).map(|(mode, _)| mode)
+    /// What undoes the changes that [`crate::RESET`] leaves alone, as the user may want them.
+    pub fn undoing(&self) -> impl Iterator<Item = (u16, bool)> {
+        let changed = self
+            .unusual()
+            .filter(|&(mode, on)| !is_supported(mode) && on != (mode == WHEEL_AS_ARROWS));
+        changed.map(|(mode, on)| (mode, !on))
     }
 }
 

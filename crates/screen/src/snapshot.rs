@@ -147,7 +147,7 @@ fn state(emulator: &mut Emulator, viewer_rows: usize, mut hidden: usize) -> Vec<
     for (mode, on) in
         modes.unusual().filter(|(mode, _)| ![modes::ORIGIN, modes::SYNCHRONIZED].contains(mode))
     {
-        put!(out, "\x1b[?{mode}{}", if on { 'h' } else { 'l' });
+        private_mode(mode, on, &mut out);
     }
     let switches = [
         (modes.insert, "\x1b[4h"),
@@ -198,6 +198,10 @@ fn cursor(grid: &Grid, cursor: &Cursor<Square>, top: usize, out: &mut Vec<u8>) {
     }
 }
 
+fn private_mode(mode: u16, on: bool, out: &mut Vec<u8>) {
+    put!(out, "\x1b[?{mode}{}", if on { 'h' } else { 'l' });
+}
+
 fn keyboard(stack: &KeyboardStack, out: &mut Vec<u8>) {
     if stack.base != 0 {
         put!(out, "\x1b[={}u", stack.base);
@@ -215,7 +219,7 @@ fn colour_command(index: usize, palette: usize, foreground: usize) -> String {
 
 pub(crate) fn farewell(emulator: &Emulator) -> Vec<u8> {
     let mut out = RESET.as_bytes().to_vec();
-    emulator.modes.left_on().for_each(|mode| put!(out, "\x1b[?{mode}l"));
+    emulator.modes.undoing().for_each(|(mode, on)| private_mode(mode, on, &mut out));
     emulator
         .colours
         .keys()

@@ -59,16 +59,25 @@ impl Agent for Claude {
         &[
             "AI_AGENT",
             "CLAUDECODE",
+            "CLAUDE_CODE_CHILD_NOTES_DIR",
             "CLAUDE_CODE_CHILD_SESSION",
             "CLAUDE_CODE_ENTRYPOINT",
             "CLAUDE_CODE_EXECPATH",
             "CLAUDE_CODE_MESSAGING_SOCKET",
             "CLAUDE_CODE_MESSAGING_TOKEN",
+            "CLAUDE_CODE_PERSONS_COREDUMP_FILTER",
+            "CLAUDE_CODE_SESSION_ATTENDED",
             "CLAUDE_CODE_SESSION_ID",
+            "CLAUDE_CODE_STARTER_READS_FOLDER_SETTINGS",
+            "CLAUDE_EFFORT",
             "CLAUDE_ENV_FILE",
             "CLAUDE_PID",
             "CLAUDE_PROJECT_DIR",
         ]
+    }
+
+    fn imposed_variables(&self) -> &'static [(&'static str, &'static str)] {
+        &[("GIT_EDITOR", "true")]
     }
 
     fn folder_setting(&self) -> (&'static str, &'static str) {

@@ -378,8 +378,9 @@ fn text_of(content: &Content<'_>) -> String {
 }
 
 fn is_unmarked_prompt(record: &Record<'_>, text: &str) -> bool {
-    let is_marked =
-        record.is_meta.is_true() || record.is_sidechain.is_true() || record.row_source.is_present();
+    // What `-p` was given is a local row too, but says where it came from.
+    let is_local = record.row_source.is_present() && !record.prompt_source.is_present();
+    let is_marked = record.is_meta.is_true() || record.is_sidechain.is_true() || is_local;
     !is_marked && !INJECTED.iter().any(|opening| text.trim_start().starts_with(opening))
 }
 

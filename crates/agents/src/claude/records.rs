@@ -28,6 +28,7 @@ pub struct Record<'a> {
     pub origin: Lazy<'a>,
     pub turn_origin: Lazy<'a>,
     pub row_source: Lazy<'a>,
+    pub prompt_source: Lazy<'a>,
     #[serde(borrow)]
     pub message: Option<Message<'a>>,
     #[serde(borrow)]

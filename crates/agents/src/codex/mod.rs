@@ -96,6 +96,7 @@ impl Agent for Codex {
 
     fn identity_variables(&self) -> &'static [&'static str] {
         &[
+            "CODEX_APPLY_PATCH_PRESERVE_LINE_ENDINGS",
             "CODEX_CI",
             "CODEX_SANDBOX",
             "CODEX_SANDBOX_NETWORK_DISABLED",
@@ -104,6 +105,10 @@ impl Agent for Codex {
             "CODEX_TOOL_CALL_ID",
             "CODEX_VERSION",
         ]
+    }
+
+    fn imposed_variables(&self) -> &'static [(&'static str, &'static str)] {
+        &[("GH_PAGER", "cat"), ("GIT_PAGER", "cat"), ("NO_COLOR", "1"), ("PAGER", "cat")]
     }
 
     fn folder_setting(&self) -> (&'static str, &'static str) {

@@ -263,8 +263,11 @@ impl Transcript {
     /// if that comes just before them.
     pub fn place_before_last(&mut self, count: usize, kinds: Kinds) -> io::Result<Place> {
         let end = self.refresh()?;
+        if count == 0 {
+            return Ok(end);
+        }
         let mut distance = SPACING / 16;
-        while count > 0 {
+        loop {
             let mut fold = self.restore(end.offset.saturating_sub(distance));
             let is_whole = fold.place.offset == 0;
             // One more than is needed shows that the first one's place is exact.
@@ -293,7 +296,6 @@ impl Transcript {
                 _ => distance = distance.saturating_mul(4).max(SPACING),
             }
         }
-        Ok(end)
     }
 
     /// The events after a cursor; `None` if the source no longer holds what the cursor was made on.

@@ -4,6 +4,8 @@
 //! Terminals disagree in some corners, so there are two judges, each on what it does as xterm does.
 //! avt shares no code with the model; alacritty also knows links, marks and the input modes.
 
+#![allow(clippy::unwrap_used)]
+
 mod judges;
 mod output;
 

@@ -1,0 +1,78 @@
+use serde_json::json;
+
+use super::rig::Rig;
+use crate::support::{said, until};
+
+fn touching(file: &str) -> String {
+    let hook = json!({"type": "command", "command": format!("touch {file}")});
+    json!({"hooks": {"SessionStart": [{"hooks": [hook]}]}, "permissions": {"defaultMode": "default"}}).to_string()
+}
+
+#[test]
+fn it_is_followed_through_resume_and_fork() {
+    let rig = Rig::new("claude");
+    rig.launch("first", &[]);
+    rig.ask("first", "one");
+    let id = rig.conversation("first");
+    rig.ok(&["kill", "first"]);
+
+    rig.launch("resumed", &["--continue"]);
+    rig.assert_said("resumed", &["one", "You said: one"]);
+    assert_eq!(rig.conversation("resumed"), id);
+    rig.enter("resumed", "/clear");
+    rig.assert_said("resumed", &[]);
+    rig.becomes("resumed", "ready");
+    rig.enter("resumed", &format!("/resume {id}"));
+    rig.assert_said("resumed", &["one", "You said: one"]);
+
+    rig.launch("fork", &["--resume", &id, "--fork-session"]);
+    assert_eq!(said(&rig.ask("fork", "two")), ["one", "You said: one", "two", "You said: two"]);
+    assert_ne!(rig.conversation("fork"), id);
+    rig.assert_said("resumed", &["one", "You said: one"]);
+}
+
+#[test]
+fn the_users_own_settings_hooks_and_prompt_keep_working() {
+    let rig = Rig::new("claude");
+    rig.write("home/.claude/settings.json", touching("from-home"));
+    rig.write("project/mine.json", touching("from-file"));
+    rig.launch("file", &["--settings", "mine.json"]);
+    rig.launch("inline", &[&format!("--settings={}", touching("from-inline")), "a first prompt"]);
+    rig.assert_said("inline", &["a first prompt", "You said: a first prompt"]);
+    for file in ["from-home", "from-file", "from-inline"] {
+        until(|| rig.path("project").join(file), |file| file.exists());
+    }
+    for session in ["file", "inline"] {
+        until(
+            || std::fs::read_to_string(rig.folder(session).spool()).unwrap_or_default(),
+            |spool| spool.contains("startup"),
+        );
+    }
+}
+
+#[test]
+fn it_is_followed_with_hooks_turned_off() {
+    let rig = Rig::new("claude");
+    rig.launch("s", &["--settings", r#"{"disableAllHooks": true}"#]);
+    rig.ask("s", "one");
+    rig.enter("s", "/clear");
+    until(|| rig.ok(&["screen", "s"]), |screen| !screen.contains("You said"));
+    assert_eq!(said(&rig.ask("s", "two")), ["two", "You said: two"]);
+}
+
+#[test]
+fn a_dialog_shows_as_blocked() {
+    let rig = Rig::new("claude");
+    rig.launch("s", &[]);
+    rig.enter("s", "go [[run:touch made]]");
+    assert_eq!(rig.becomes("s", "blocked")["attention"]["kind"], "approval");
+}
+
+#[test]
+fn a_one_shot_run_is_a_plain_session_whose_transcript_can_be_read() {
+    let rig = Rig::new("claude");
+    let id = "0c0ffee0-0000-4000-8000-000000000000";
+    rig.ok(&["new", "-d", "claude", "-p", "hello", "--session-id", id]);
+    assert_eq!(rig.becomes("claude", "exited")["exit_code"], 0);
+    assert_eq!(said(&rig.events(id)), ["hello", "You said: hello"]);
+}

@@ -1,0 +1,146 @@
+//! The real agents. What they have in common is written once, and run for each.
+
+mod claude;
+mod codex;
+mod rig;
+
+use alacritty_terminal::term::TermMode;
+use rig::Rig;
+
+use crate::support::{Terminal, outline, pid, said, until};
+
+macro_rules! for_each_agent {
+    ($($test:ident),* $(,)?) => {$(
+        mod $test {
+            #[test]
+            fn claude() {
+                super::$test(super::Rig::new("claude"));
+            }
+
+            #[test]
+            fn codex() {
+                super::$test(super::Rig::new("codex"));
+            }
+        }
+    )*};
+}
+
+for_each_agent![
+    it_outlives_its_terminal_and_the_daemon,
+    two_in_one_folder_stay_apart_through_clear,
+    status_and_turns_follow_what_it_does,
+    a_subagent_is_read_by_its_call,
+    what_it_starts_is_neither_nested_nor_mistaken_for_it,
+];
+
+fn it_outlives_its_terminal_and_the_daemon(rig: Rig) {
+    let settings = || {
+        ["home/.claude/settings.json", "home/.codex/hooks.json"]
+            .map(|file| std::fs::read(rig.path(file)).ok())
+    };
+    let untouched = settings();
+    let first = Terminal::run(rig.cotter(&["new", "--name", "fix", rig.agent]), 100, 30);
+    until(|| rig.names(&[]), |names| !names.is_empty());
+    let session = rig.becomes("fix", "ready");
+    assert_eq!(session["argv"], serde_json::json!([rig.agent]));
+    let follower = rig.follow(&["read", "fix", "--follow"]);
+
+    first.type_in("\x1b[200~hello\x1b[201~");
+    first.shows("hello");
+    first.type_in("\r");
+    first.shows("You said: hello");
+    let modes = first.modes();
+    assert!(modes.contains(TermMode::BRACKETED_PASTE | TermMode::ALT_SCREEN | TermMode::SGR_MOUSE));
+    drop(first);
+    rig.kill_daemon();
+
+    let mut second = Terminal::attach(&rig, &["fix"], 100, 30);
+    second.shows("You said: hello");
+    until(|| second.modes(), |&restored| restored == modes);
+    until(
+        || (second.screen(), rig.ok(&["screen", "fix"])),
+        |(shown, held)| shown == held.trim_end(),
+    );
+    rig.ask("fix", "again");
+    second.shows("You said: again");
+    second.detach();
+    second.becomes_clean();
+
+    assert_eq!(pid(&rig.session("fix")), pid(&session));
+    rig.ok(&["kill", "fix"]);
+    assert_eq!(said(&follower.finish()), ["hello", "You said: hello", "again", "You said: again"]);
+    assert_eq!(settings(), untouched);
+}
+
+fn two_in_one_folder_stay_apart_through_clear(rig: Rig) {
+    rig.launch("a", &[]);
+    rig.launch("b", &[]);
+    rig.ask("b", "banana");
+    rig.ask("a", "apple");
+    let (follower, old) = (rig.follow(&["read", "a", "--follow"]), rig.conversation("a"));
+    follower.until(|events| said(events).len() == 2);
+
+    rig.enter("a", "/clear");
+    until(|| rig.ok(&["screen", "a"]), |screen| !screen.contains("You said"));
+    rig.ask("a", "afresh");
+    rig.assert_said("a", &["afresh", "You said: afresh"]);
+    rig.assert_said("b", &["banana", "You said: banana"]);
+    assert_eq!(said(&rig.events(&old)), ["apple", "You said: apple"]);
+    let followed = outline(&follower.until(|events| said(events).len() == 4));
+    assert_eq!(followed.iter().filter(|line| *line == "reset").count(), 1, "{followed:?}");
+}
+
+fn status_and_turns_follow_what_it_does(rig: Rig) {
+    rig.launch("s", &[]);
+    let events = rig.ask("s", "look [[run:echo found-it]]");
+    let is_output = |event: &&serde_json::Value| event["type"] == "tool_result";
+    assert!(events.iter().find(is_output).unwrap()["text"].as_str().unwrap().contains("found-it"));
+
+    rig.enter("s", "count [[slow:600]]");
+    rig.becomes("s", "working");
+    rig.until_events("s", |events| said(events).len() == 3);
+    rig.ok(&["keys", "s", "Esc"]);
+    rig.becomes("s", "ready");
+    rig.ok(&["keys", "s", "C-u"]);
+
+    let events = rig.ask("s", "break [[error:400]]");
+    assert_eq!(rig.session("s")["activity"], "failed");
+    let outcomes: Vec<_> = events.iter().filter_map(|event| event["outcome"].as_str()).collect();
+    assert_eq!(outcomes, ["completed", "interrupted", "failed"]);
+    assert_eq!(rig.get("/v1/sessions/s/events?wait=none")["unread"], 0);
+}
+
+fn a_subagent_is_read_by_its_call(rig: Rig) {
+    rig.launch("s", &[]);
+    rig.enter("s", "go [[subagent:inner task]]");
+    let events =
+        rig.until_events("s", |events| events.iter().any(|event| event["type"] == "tool_call"));
+    let call = events.iter().find(|event| event["type"] == "tool_call").unwrap();
+    let worker =
+        rig.follow(&["read", "s", "--worker", call["call_id"].as_str().unwrap(), "--follow"]);
+    worker.until(|events| said(events) == ["You said: inner task"]);
+    let events =
+        rig.until_events("s", |events| events.iter().any(|event| event["state"] == "completed"));
+    assert!(!said(&events).contains(&"You said: inner task"));
+}
+
+fn what_it_starts_is_neither_nested_nor_mistaken_for_it(rig: Rig) {
+    let nest = "claude -p one && codex exec --skip-git-repo-check two && cotter new -d --name inner claude";
+    // A login shell has a `PATH` of its own.
+    rig.write("project/nest", format!("exec </dev/null; PATH={}; {nest}", rig.env["PATH"]));
+    rig.launch("outer", if rig.agent == "claude" { &["--allowedTools", "Bash"] } else { &[] });
+    rig.ask("outer", "go [[run:sh nest]]");
+    rig.assert_said("outer", &["go [[run:sh nest]]", "Done: go"]);
+    let variables = rig.variables("inner");
+    let is_trace = |variable: &&String| {
+        ["CLAUDE", "CODEX", "AI_", "NO_COLOR", "PAGER", "GIT_"]
+            .iter()
+            .any(|start| variable.starts_with(start))
+    };
+    assert_eq!(
+        variables.iter().filter(is_trace).collect::<Vec<_>>(),
+        ["CLAUDE_CODE_ENABLE_TODO_TOOLS=1"]
+    );
+    rig.becomes("inner", "ready");
+    assert_eq!(said(&rig.ask("inner", "recorded?")), ["recorded?", "You said: recorded?"]);
+}

@@ -1,0 +1,15 @@
+//! Cotter as it is used: the real binaries, on real PTYs and sockets, with the real agents.
+//!
+//! Each test has a [`support::World`] of its own, and waits for conditions, never for time.
+#![allow(clippy::unwrap_used)]
+
+mod agents;
+mod attach;
+mod daemon;
+mod environment;
+mod feed;
+mod protocol;
+mod read;
+mod sessions;
+mod support;
+mod viewers;

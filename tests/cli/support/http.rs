@@ -1,0 +1,56 @@
+use std::io::{BufRead, BufReader, Write};
+use std::os::unix::net::UnixStream;
+
+use serde_json::Value;
+
+use super::{DEADLINE, World};
+
+/// A request to the daemon that has been sent, and whose answer may be yet to come.
+pub struct Pending(BufReader<UnixStream>);
+
+impl World {
+    pub fn daemon_socket(&self) -> UnixStream {
+        self.daemon();
+        let socket = cotter_api::socket::connect(&self.home()).unwrap();
+        socket.set_read_timeout(Some(DEADLINE)).unwrap();
+        socket
+    }
+
+    /// `request` is a method and a target; each header ends in CR LF.
+    pub fn send(&self, request: &str, headers: &str, body: &str) -> Pending {
+        let mut socket = self.daemon_socket();
+        let content = format!("Content-Type: application/json\r\nContent-Length: {}", body.len());
+        write!(socket, "{request} HTTP/1.0\r\n{headers}{content}\r\n\r\n{body}").unwrap();
+        Pending(BufReader::new(socket))
+    }
+
+    pub fn ask(&self, target: &str) -> Pending {
+        self.send(&format!("GET {target}"), "", "")
+    }
+
+    #[track_caller]
+    pub fn get(&self, target: &str) -> Value {
+        self.ask(target).ok()
+    }
+}
+
+impl Pending {
+    pub fn answer(self) -> (u16, Value) {
+        let response = std::io::read_to_string(self.0).unwrap();
+        let (head, body) = response.split_once("\r\n\r\n").unwrap();
+        (head.split(' ').nth(1).unwrap().parse().unwrap(), serde_json::from_str(body).unwrap())
+    }
+
+    #[track_caller]
+    pub fn ok(self) -> Value {
+        let (status, body) = self.answer();
+        assert_eq!(status, 200, "{body}");
+        body
+    }
+
+    /// The messages of an event stream.
+    pub fn messages(self) -> impl Iterator<Item = Value> {
+        let data = |line: String| Some(serde_json::from_str(line.strip_prefix("data:")?).unwrap());
+        self.0.lines().map(Result::unwrap).filter_map(data)
+    }
+}

@@ -1,0 +1,82 @@
+use std::fs::{self, File};
+use std::io::Write;
+use std::path::PathBuf;
+use std::process::Stdio;
+
+use serde_json::{Value, json};
+
+use super::World;
+
+/// A session that cotter takes for Claude Code, whose transcript, hooks and reports are the test's.
+pub struct StandIn<'a> {
+    world: &'a World,
+    name: &'a str,
+    pub id: String,
+    pub transcript: PathBuf,
+}
+
+const TIME: &str = "2027-01-01T10:00:00.000Z";
+
+pub fn prompt(text: &str) -> Value {
+    json!({
+        "type": "user", "uuid": "u", "timestamp": TIME, "origin": {"kind": "human"},
+        "message": {"role": "user", "content": text},
+    })
+}
+
+/// A reply that ends its turn.
+pub fn answer(text: &str) -> Value {
+    json!({
+        "type": "assistant", "uuid": "a", "timestamp": TIME,
+        "message": {
+            "id": format!("response to {:.40}", text), "model": "m", "stop_reason": "end_turn",
+            "content": [{"type": "text", "text": text}],
+            "usage": {"input_tokens": 10, "output_tokens": 2},
+        },
+    })
+}
+
+impl<'a> StandIn<'a> {
+    pub fn start(world: &'a World, name: &'a str) -> Self {
+        world.install("claude", "stty raw -echo; echo started; exec cat");
+        world.ok(&["new", "-d", "--name", name, "claude"]);
+        world.shows(name, "started");
+        let (id, transcript) =
+            world.folder(name).description().unwrap().agent.unwrap().conversation.unwrap();
+        fs::create_dir_all(transcript.parent().unwrap()).unwrap();
+        Self { world, name, id, transcript }
+    }
+
+    pub fn append(&self, text: &str) {
+        let mut file = File::options().create(true).append(true).open(&self.transcript).unwrap();
+        file.write_all(text.as_bytes()).unwrap();
+    }
+
+    pub fn record(&self, records: &[Value]) {
+        self.append(&records.iter().map(|record| format!("{record}\n")).collect::<String>());
+    }
+
+    /// Reports a state through the terminal.
+    pub fn report(&self, state: &str) {
+        self.world.ok(&["keys", self.name, "--text", &format!("\x1b]7501;state={state}\x07")]);
+    }
+
+    pub fn hook(&self, name: &str, source: &str, id: &str) {
+        let payload = json!({
+            "hook_event_name": name, "source": source, "session_id": id,
+            "transcript_path": self.transcript.with_file_name(format!("{id}.jsonl")),
+        });
+        let mut command = self.world.cotter(&["hook"]);
+        command.arg(self.world.folder(self.name).spool()).stdin(Stdio::piped());
+        let mut hook = command.spawn().unwrap();
+        write!(hook.stdin.take().unwrap(), "{payload}").unwrap();
+        assert!(hook.wait().unwrap().success());
+    }
+
+    /// Moves to a new conversation, as `/clear` does.
+    pub fn clear(&mut self, id: &str) {
+        self.hook("SessionStart", "clear", id);
+        self.id = id.to_owned();
+        self.transcript.set_file_name(format!("{id}.jsonl"));
+    }
+}
