@@ -13,6 +13,8 @@ fn hold(folder: &Path) -> io::Result<()> {
         .local_addr()
         .map_err(|_| io::Error::other("this program is started by `cotter new`, not by hand"))?;
     cotter_os::process::release_standard_streams()?;
+    // Done here and not before the exec, which would cost the launcher a whole fork.
+    rustix::process::setsid()?;
     cotter_holder::run(folder, launcher)
 }
 

@@ -21,6 +21,8 @@ use crate::viewer::Viewer;
 
 /// The most output read before anyone else gets a turn.
 const READ_BATCH: usize = 32 << 10;
+/// Twice what a PTY gives at a time.
+const READ_SIZE: usize = 8 << 10;
 /// After the program's end, a process that it left behind may go on writing. This much is read.
 const LAST_OUTPUT: usize = 1 << 20;
 /// A control connection this far behind on events is closed; it learns the state by coming back.
@@ -124,7 +126,7 @@ impl Holder {
     }
 
     pub fn run(mut self) -> io::Result<()> {
-        let mut buffer = vec![0; READ_BATCH];
+        let mut buffer = vec![0; READ_SIZE];
         loop {
             self.advance(&mut buffer);
             let last_words = self.parting.iter().any(|connection| !connection.outbox.is_stalled());
@@ -395,18 +397,18 @@ impl Holder {
     fn read_output(&mut self, buffer: &mut [u8]) -> usize {
         // A short read means that the PTY is empty, and asking again would only delay an echo.
         const FULL_READ: usize = 1024;
-        let mut filled = 0;
-        while filled < buffer.len() {
-            let count = self.session.program.read(&mut buffer[filled..]);
-            filled += count;
+        let mut total = 0;
+        while total < READ_BATCH
+            && let count @ 1.. = self.session.program.read(buffer)
+        {
+            // Each read is absorbed at once: the kernel refills the PTY meanwhile.
+            self.session.absorb(&buffer[..count], |query| self.audience.ask(query));
+            total += count;
             if count < FULL_READ {
                 break;
             }
         }
-        if filled > 0 {
-            self.session.absorb(&buffer[..filled], |query| self.audience.ask(query));
-        }
-        filled
+        total
     }
 
     fn accept(&mut self) {

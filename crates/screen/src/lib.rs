@@ -39,7 +39,7 @@ pub enum Output<'a> {
 
 pub struct Screen {
     scanner: Scanner,
-    model: Model,
+    model: Box<Model>,
 }
 
 struct Model {
@@ -68,7 +68,7 @@ impl Screen {
         let emulator = Emulator::new(size, History::new(scrollback));
         Self {
             scanner: Scanner::default(),
-            model: Model { parser: Processor::default(), emulator, faults: 0 },
+            model: Box::new(Model { parser: Processor::default(), emulator, faults: 0 }),
         }
     }
 
@@ -76,6 +76,10 @@ impl Screen {
     pub fn feed(&mut self, bytes: &[u8], mut emit: impl FnMut(Output<'_>)) {
         let model = &mut self.model;
         self.scanner.scan(bytes, |piece| {
+            if !matches!(piece, Piece::Drawing(_)) {
+                // The emulator may never see this piece, which ends any sequence that was left open.
+                model.draw(&[scanner::CAN]);
+            }
             let query = match piece {
                 Piece::Drawing(_) | Piece::Opaque(_) => None,
                 Piece::Control(sequence) => answers::control(sequence, &model.emulator),

@@ -3,7 +3,7 @@
 use rio_vt::config::colors::AnsiColor;
 use rio_vt::crosswords::grid::Dimensions;
 use rio_vt::crosswords::pos::Line;
-use rio_vt::crosswords::square::{Extras, Hyperlink, Square, Wide};
+use rio_vt::crosswords::square::{Extras, Hyperlink, Square};
 use rio_vt::crosswords::style::{Style, StyleFlags};
 
 use crate::history::{FORCED_WRAP, Seam, WRAPS};
@@ -72,31 +72,27 @@ pub fn extras(grid: &Grid, cell: Square) -> Option<&Extras> {
 }
 
 pub fn write_cells(grid: &Grid, cells: &[Square], out: &mut Vec<u8>) {
-    // All of a cell but its character and width; while that repeats, so does the pen.
-    let looks = |cell: Square| cell.raw() >> 30;
-    let (mut last_looks, mut style, mut link) = (0, Style::default(), None);
-    for (index, &cell) in cells.iter().enumerate() {
-        // Insertion can part the halves of a wide character. Each is then a blank.
-        let character = match cell.wide() {
-            Wide::Spacer if index > 0 && cells[index - 1].is_wide() => continue,
-            Wide::Wide if !cells.get(index + 1).is_some_and(|next| next.is_spacer()) => ' ',
-            _ => cell.c().max(' '),
-        };
-        let extras = extras(grid, cell);
-        if looks(cell) != last_looks {
-            last_looks = looks(cell);
-            let (new_style, new_link) =
-                (grid.style_of(&cell), extras.and_then(|extras| extras.hyperlink.as_ref()));
-            if std::mem::replace(&mut style, new_style) != style {
-                write_style(&style, out);
-            }
-            if std::mem::replace(&mut link, new_link) != link {
-                write_link(link, out);
-            }
+    // All of a cell but its character, width and flags; while that repeats, so does the pen.
+    let looks = |cell: &Square| cell.raw() >> 30;
+    let (mut style, mut link) = (Style::default(), None);
+    let mut index = 0;
+    while let Some(first) = cells.get(index) {
+        let extras = extras(grid, *first);
+        if std::mem::replace(&mut style, grid.style_of(first)) != style {
+            write_style(&style, out);
         }
-        write_character(character, out);
-        for &mark in extras.map_or(&[][..], |extras| &extras.zerowidth) {
-            write_character(mark, out);
+        if std::mem::replace(&mut link, extras.and_then(|extras| extras.hyperlink.as_ref())) != link
+        {
+            write_link(link, out);
+        }
+        let marks = extras.map_or(&[][..], |extras| &extras.zerowidth);
+        while let Some(cell) = cells.get(index).filter(|cell| looks(cell) == looks(first)) {
+            let is_pair =
+                cell.is_wide() && cells.get(index + 1).is_some_and(|next| next.is_spacer());
+            // Insertion can part the halves of a wide character. Each is then a blank.
+            write_character(if cell.is_wide() && !is_pair { ' ' } else { cell.c().max(' ') }, out);
+            marks.iter().for_each(|&mark| write_character(mark, out));
+            index += 1 + usize::from(is_pair);
         }
     }
     if link.is_some() {
@@ -109,11 +105,28 @@ pub fn write_cells(grid: &Grid, cells: &[Square], out: &mut Vec<u8>) {
 
 #[inline]
 fn write_character(character: char, out: &mut Vec<u8>) {
+    let mut bytes = [0; 4];
     if character.is_ascii() {
         out.push(character as u8);
     } else {
-        out.extend_from_slice(character.encode_utf8(&mut [0; 4]).as_bytes());
+        let length = character.encode_utf8(&mut bytes).len();
+        write_start(bytes, length, out);
     }
+}
+
+/// Copying a fixed length and cutting it back takes no call and no branch.
+#[inline]
+fn write_start(bytes: [u8; 4], length: usize, out: &mut Vec<u8>) {
+    out.extend_from_slice(&bytes);
+    out.truncate(out.len() - bytes.len() + length);
+}
+
+#[inline]
+fn write_parameter(number: u8, out: &mut Vec<u8>) {
+    let digits =
+        u32::from_le_bytes([b'0' + number / 100, b'0' + number / 10 % 10, b'0' + number % 10, 0]);
+    let zeros = usize::from(number < 100) + usize::from(number < 10);
+    write_start((digits >> (8 * zeros) << 8 | u32::from(b';')).to_le_bytes(), 4 - zeros, out);
 }
 
 pub fn write_link(link: Option<&Hyperlink>, out: &mut Vec<u8>) {
@@ -143,6 +156,9 @@ pub fn write_style(style: &Style, out: &mut Vec<u8>) {
         (StyleFlags::HIDDEN, ";8"),
         (StyleFlags::STRIKEOUT, ";9"),
     ];
+    if *style == Style::default() {
+        return out.extend_from_slice(b"\x1b[0m");
+    }
     out.extend_from_slice(b"\x1b[0");
     if !style.flags.is_empty() {
         for (_, parameter) in FLAGS.iter().filter(|(flag, _)| style.flags.contains(*flag)) {
@@ -158,13 +174,10 @@ pub fn write_style(style: &Style, out: &mut Vec<u8>) {
 }
 
 /// Colours keep the form that the program gave, so that the viewer's own palette applies.
+#[inline]
 fn write_colour(colour: AnsiColor, base: u8, out: &mut Vec<u8>) {
-    let mut put = |parameters: &[u8]| {
-        for &parameter in parameters {
-            out.push(b';');
-            out.extend(itoa::Buffer::new().format(parameter).bytes());
-        }
-    };
+    let mut put =
+        |parameters: &[u8]| parameters.iter().for_each(|&number| write_parameter(number, out));
     match colour {
         AnsiColor::Named(name) => match name as usize {
             index @ 0..8 => put(&[base + index as u8]),

@@ -6,7 +6,7 @@
 
 const ESC: u8 = 0x1b;
 const BEL: u8 = 0x07;
-const CAN: u8 = 0x18;
+pub const CAN: u8 = 0x18;
 const SUB: u8 = 0x1a;
 
 /// Anything longer is an image or a clipboard: passed on as it comes, and never looked at.
@@ -99,7 +99,7 @@ impl Scanner {
         }
         let mut at = done;
         let whole = loop {
-            let Some(start) = memchr::memchr(ESC, &bytes[at..]).map(|found| at + found) else {
+            let Some(start) = next_to_measure(&bytes[at..]).map(|found| at + found) else {
                 break bytes.len() - unfinished_character(&bytes[at..]);
             };
             let rest = &bytes[start..];
@@ -160,6 +160,32 @@ pub fn opens_string(byte: u8) -> bool {
     matches!(byte, b']' | b'P' | b'_' | b'^' | b'X')
 }
 
+fn may_end_query(byte: u8) -> bool {
+    b"cnpqtux".iter().fold(false, |found, &end| found | (byte == end))
+}
+
+/// The first sequence that may be more than drawing, or else the last, which may be unfinished.
+///
+/// Nearly all are colours and moves. Measuring each took a tenth of the time, so they are passed
+/// over by a test of neighbouring bytes that has no branch, and runs on a block at once.
+fn next_to_measure(bytes: &[u8]) -> Option<usize> {
+    const BLOCK: usize = 32;
+    let is_sign = |(&before, &byte): (&u8, &u8)| {
+        let is_parameter = (before.wrapping_sub(0x21) < 0x1f) | (before == b'[');
+        ((before == ESC) & (byte != b'['))
+            | ((before == b'[') & (byte == b'?'))
+            | (is_parameter & may_end_query(byte))
+    };
+    let mut at = memchr::memchr(ESC, bytes)?;
+    while let Some(block) = bytes[at..].first_chunk::<{ BLOCK + 1 }>()
+        && !block.iter().zip(&block[1..]).fold(false, |found, pair| found | is_sign(pair))
+    {
+        at += BLOCK;
+    }
+    let sign = bytes[at..].iter().zip(&bytes[at + 1..]).position(is_sign);
+    memchr::memrchr(ESC, &bytes[..sign.map_or(bytes.len(), |sign| at + sign + 1)])
+}
+
 /// Measures the sequence that `bytes` starts with.
 #[inline]
 fn measure(bytes: &[u8]) -> Sequence<'_> {
@@ -188,8 +214,8 @@ fn measure(bytes: &[u8]) -> Sequence<'_> {
     };
     match bytes[last] {
         // Abandoned for another sequence.
-        ESC => Sequence::Apart(Piece::Opaque(&bytes[..last])),
-        b'c' | b'n' | b'p' | b'q' | b't' | b'u' | b'x' if opener == 2 => {
+        ESC => Sequence::Drawing(last),
+        byte if opener == 2 && may_end_query(byte) => {
             Sequence::Apart(Piece::Control(&bytes[..=last]))
         }
         b'm' | b'S' if bytes.get(2) == Some(&b'?') => {

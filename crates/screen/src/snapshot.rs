@@ -51,7 +51,7 @@ impl Snapshot {
         let history = &emulator.history;
         let joins = !history.ragged && viewer.cols == emulator.size.cols;
         let seam = if joins { history.seam } else { Seam::LineEnded };
-        let main = emulator.main.as_ref().unwrap_or(emulator.grid());
+        let main = emulator.main.as_deref().unwrap_or(emulator.grid());
         let (main_rows, hidden) = paint(main, seam, viewer_rows);
         let break_line = seam != history.seam;
         Self { viewer_rows, main_rows, break_line, state: state(emulator, viewer_rows, hidden) }

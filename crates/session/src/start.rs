@@ -61,8 +61,7 @@ impl<'a> Draft<'a> {
         command.arg0(process::HOLDER_NAME).arg(self.folder.path()).env_clear().current_dir("/");
         command.stdin(OwnedFd::from(theirs)).stdout(Stdio::null());
         command.stderr(file::private().append(true).open(&log).map_err(cannot("create", &log))?);
-        let mut holder =
-            process::detach(&mut command).spawn().map_err(cannot("start", &program))?;
+        let mut holder = command.spawn().map_err(cannot("start", &program))?;
         drop(command);
 
         let started = Client::greet(ours).and_then(|mut client| {

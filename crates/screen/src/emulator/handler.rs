@@ -245,7 +245,7 @@ impl Handler for Emulator {
 
     fn reset_state(&mut self) {
         if let Some(main) = self.main.take() {
-            self.term.grid = main;
+            self.term.grid = *main;
         }
         self.term.reset_state();
         self.history.clear();

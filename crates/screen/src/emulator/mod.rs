@@ -25,9 +25,10 @@ use crate::modes::{self, Modes};
 use crate::rows::{self, Grid};
 
 pub struct Emulator {
-    term: Crosswords<VoidListener>,
+    /// Boxed, like the hidden screen: every copy made in passing would stay on the stack for good.
+    term: Box<Crosswords<VoidListener>>,
     /// The main screen, while the alternate one shows.
-    pub main: Option<Grid>,
+    pub main: Option<Box<Grid>>,
     pub history: History,
     pub size: Size,
     pub region: Range<usize>,
@@ -48,15 +49,15 @@ fn blank_grid(size: Size) -> Grid {
     Grid::new(size.rows.into(), size.cols.into(), 0)
 }
 
-fn blank_term(size: Size) -> Crosswords<VoidListener> {
-    let mut term = Crosswords::new(
+fn blank_term(size: Size) -> Box<Crosswords<VoidListener>> {
+    let mut term = Box::new(Crosswords::new(
         dimensions(size),
         CursorShape::Block,
         VoidListener,
         WindowId::from(0),
         0,
         0,
-    );
+    ));
     // Most terminals still measure by code point, and a snapshot must fit theirs.
     term.set_grapheme_clustering(false);
     term
@@ -82,7 +83,7 @@ impl Emulator {
     /// Replaces the grids after a fault. Modes stay: the program will not set them again.
     pub fn start_over(&mut self) {
         self.term = blank_term(self.size);
-        self.main = self.main.is_some().then(|| blank_grid(self.size));
+        self.main = self.main.is_some().then(|| blank_grid(self.size).into());
         self.region = 0..self.size.rows.into();
     }
 
@@ -158,12 +159,12 @@ impl Emulator {
                 if with_cursor {
                     self.term.save_cursor_position();
                 }
-                self.main = Some(self.show(blank_grid(self.size)));
+                self.main = Some(self.show(blank_grid(self.size)).into());
                 self.term.grid.sync_template_style();
                 self.term.grid.reset_region(..);
             }
             Some(main) if !alternate => {
-                self.show(main);
+                self.show(*main);
                 if with_cursor {
                     self.term.restore_cursor_position();
                 }
@@ -204,7 +205,7 @@ impl Emulator {
         if self.main.is_some() {
             self.term.grid.resize(false, lines, cols);
         }
-        let main = self.main.as_mut().unwrap_or(&mut self.term.grid);
+        let main = self.main.as_deref_mut().unwrap_or(&mut self.term.grid);
         self.history.ragged |= size.cols != old.cols && self.history.seam != Seam::LineEnded;
         main.update_history(usize::from(old.cols) * usize::from(old.rows));
         main.resize(true, lines, cols);
