@@ -1,0 +1,154 @@
+//! One suite for every agent's transcripts: their events, and the laws of reading them.
+#![allow(clippy::unwrap_used)]
+
+use std::fs;
+use std::io::Write;
+use std::path::{Path, PathBuf};
+
+use cotter_agents::transcript::{Transcript, identify};
+use cotter_conversation::{Body, Cursor, Event, Kind, Kinds, Selection, merge};
+use proptest::prelude::*;
+use proptest::test_runner::RngSeed;
+
+fn samples() -> Vec<PathBuf> {
+    let files = fs::read_dir(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/transcripts")).unwrap();
+    let mut samples: Vec<_> = files.map(|file| file.unwrap().path()).collect();
+    samples.retain(|path| path.extension().is_some_and(|extension| extension == "jsonl"));
+    samples.sort();
+    assert!(!samples.is_empty());
+    samples
+}
+
+/// Reads `path` as whichever agent wrote `sample`.
+fn open_as(sample: &Path, path: &Path, index: Option<PathBuf>) -> Transcript {
+    let (agent, mut binding) = identify(sample).unwrap().unwrap();
+    binding.path = path.to_owned();
+    Transcript::new(agent, binding, index)
+}
+
+fn open(sample: &Path) -> Transcript {
+    open_as(sample, sample, None)
+}
+
+/// Adds what follows `cursor`, and moves it on.
+fn read_on(
+    transcript: &mut Transcript,
+    cursor: &mut Cursor,
+    kinds: Kinds,
+    events: &mut Vec<Event>,
+) {
+    loop {
+        let batch = transcript.read(*cursor, &Selection { kinds, ..Selection::default() });
+        let batch = batch.unwrap().unwrap();
+        batch.events.into_iter().for_each(|event| merge(events, event));
+        cursor.place = batch.end;
+        if !batch.is_full {
+            return;
+        }
+    }
+}
+
+fn after(transcript: &mut Transcript, mut cursor: Cursor, kinds: Kinds) -> Vec<Event> {
+    let mut events = Vec::new();
+    read_on(transcript, &mut cursor, kinds, &mut events);
+    events
+}
+
+fn all(transcript: &mut Transcript) -> Vec<Event> {
+    after(transcript, Cursor::default(), Kinds::ALL)
+}
+
+#[test]
+fn each_sample_gives_its_events() {
+    for sample in samples() {
+        let mut transcript = open(&sample);
+        let line = |event: Event| {
+            let body = serde_json::to_string(&event.body).unwrap();
+            format!("{} {} {body}\n", event.seq.0, event.turn.0)
+        };
+        let events: String = all(&mut transcript).into_iter().map(line).collect();
+        assert_eq!(transcript.tally().unread, 0, "{sample:?}");
+        let name = sample.file_stem().unwrap().to_str().unwrap();
+        insta::with_settings!({snapshot_path => "transcripts", prepend_module_to_snapshot => false}, {
+            insta::assert_snapshot!(name, events);
+        });
+    }
+}
+
+#[test]
+fn reading_on_from_any_event_equals_reading_it_all() {
+    for sample in samples() {
+        let whole = all(&mut open(&sample));
+        for (index, event) in whole.iter().enumerate() {
+            let mut rest = after(&mut open(&sample), event.cursor, Kinds::ALL);
+            rest.retain(|later| later.seq > event.seq);
+            assert_eq!(rest, whole[index + 1..], "{sample:?}");
+        }
+    }
+}
+
+#[test]
+fn asking_for_less_changes_no_event() {
+    for sample in samples() {
+        let whole = all(&mut open(&sample));
+        for kind in [Kind::User, Kind::Usage, Kind::ToolResult, Kind::TurnEnd] {
+            let chosen = after(&mut open(&sample), Cursor::default(), Kinds::NONE.with(kind));
+            assert!(chosen.iter().eq(whole.iter().filter(|event| event.body.kind() == kind)));
+        }
+    }
+}
+
+#[test]
+fn an_inline_subagent_is_read_apart() {
+    let (agent, parent) = identify(&samples()[0]).unwrap().unwrap();
+    let worker = agent.find_worker(&parent, "c2", Some("inline-s1")).unwrap();
+    let mut transcript = Transcript::new(agent, worker, None);
+    let answer = Body::Assistant { text: "There are two.".into() };
+    assert!(all(&mut transcript).iter().any(|event| event.body == answer));
+    assert_eq!(transcript.tally().usage.input, 900);
+}
+
+#[test]
+fn a_saved_index_gives_the_same_tail_unless_its_file_was_rewritten() {
+    let folder = tempfile::tempdir().unwrap();
+    let (path, index) = (folder.path().join("long"), folder.path().join("index"));
+    let prompts = Kinds::NONE.with(Kind::User);
+    let last_prompts = |sample: &Path, index: Option<PathBuf>| {
+        let mut transcript = open_as(sample, &path, index);
+        let place = transcript.place_before_last(3, prompts).unwrap();
+        after(&mut transcript, Cursor { place, ..Cursor::default() }, prompts)
+    };
+    for (step, sample) in samples().iter().enumerate() {
+        let text = fs::read(sample).unwrap();
+        fs::write(&path, text.repeat(((5 + step) << 18) / text.len())).unwrap();
+        let expected = last_prompts(sample, None);
+        assert_eq!(expected.len(), 3);
+        for _ in ["made", "used"] {
+            assert_eq!(last_prompts(sample, Some(index.clone())), expected, "{sample:?}");
+            assert!(index.exists());
+        }
+    }
+}
+
+proptest! {
+    #![proptest_config(ProptestConfig { cases: 60, rng_seed: RngSeed::Fixed(3), ..Default::default() })]
+
+    #[test]
+    fn a_file_that_grows_by_any_pieces_reads_as_the_whole(
+        sample in prop::sample::select(samples()),
+        cuts in prop::collection::vec(any::<prop::sample::Index>(), 0..30),
+    ) {
+        let text = fs::read(&sample).unwrap();
+        let mut cuts: Vec<_> = cuts.iter().map(|cut| cut.index(text.len())).collect();
+        cuts.extend([0, text.len()]);
+        cuts.sort();
+        let mut file = tempfile::NamedTempFile::new().unwrap();
+        let mut growing = open_as(&sample, file.path(), None);
+        let (mut cursor, mut events) = (Cursor::default(), Vec::new());
+        for piece in cuts.windows(2) {
+            file.write_all(&text[piece[0]..piece[1]]).unwrap();
+            read_on(&mut growing, &mut cursor, Kinds::ALL, &mut events);
+        }
+        prop_assert_eq!(events, all(&mut open(&sample)));
+    }
+}
