@@ -131,7 +131,7 @@ pub enum Unbound {
     Elsewhere(String),
 }
 
-/// A session's program and all below it, parents first.
+/// A session's program and the processes just below it, parents first.
 pub struct Process {
     pub pids: Vec<u32>,
     pub open_files: fn(u32) -> Vec<PathBuf>,

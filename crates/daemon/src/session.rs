@@ -8,6 +8,7 @@ use cotter_agents::{Agent, Binding, Process};
 use cotter_api::{Code, Problem};
 use cotter_conversation::Progress;
 use cotter_conversation::status::{Activity, Attention, AttentionKind, Evidence, Reported, Status};
+use cotter_os::process::{children, open_files};
 use cotter_session::{Description, Error, Folder};
 use cotter_wire::{Answer, Event, Info, Message, Millis, Notice, Reply, Report, Verb};
 use futures_util::future::{OptionFuture, select_all};
@@ -327,17 +328,19 @@ impl Session {
     /// Looks at the process itself, for as long as no hook has said which conversation it is in.
     async fn discover(&self) {
         let (Some(agent), known) = (self.agent, self.standing().binding) else { return };
-        let (Some(link), Some(holder), false) =
-            (self.description().agent, self.folder.holder(), locked(&self.spool).has_hooks)
+        let program = locked(&self.state).info.as_ref().map(|info| info.pid);
+        let (Some(link), Some(program), false) =
+            (self.description().agent, program, locked(&self.spool).has_hooks)
         else {
             return;
         };
         let spool = self.folder.spool();
         let _ = blocking(move || {
-            let process = Process {
-                pids: cotter_os::process::descendants(holder),
-                open_files: cotter_os::process::open_files,
-            };
+            // The command may be a script that starts npm's script, which starts the agent.
+            let below = |pids: &Vec<u32>| Some(pids.iter().copied().flat_map(children).collect());
+            let pids =
+                std::iter::successors(Some(vec![program]), below).take(3).flatten().collect();
+            let process = Process { pids, open_files };
             let found = agent
                 .discover(&link.folder, &process)
                 .filter(|found| Some(found) != known.as_ref())?;

@@ -22,6 +22,12 @@ pub fn process_table() -> Vec<Entry> {
     fs::read_dir("/proc").into_iter().flatten().flatten().filter_map(entry).collect()
 }
 
+/// Those that its main thread started. It takes no look at every process, as the table does.
+pub fn children(pid: u32) -> Vec<u32> {
+    let listed = fs::read_to_string(format!("/proc/{pid}/task/{pid}/children")).unwrap_or_default();
+    listed.split_whitespace().filter_map(|child| child.parse().ok()).collect()
+}
+
 pub fn first_argument(pid: u32) -> Option<String> {
     let arguments = fs::read(format!("/proc/{pid}/cmdline")).ok()?;
     Some(String::from_utf8_lossy(arguments.split(|&byte| byte == 0).next()?).into_owned())

@@ -23,6 +23,11 @@ pub fn process_table() -> Vec<Entry> {
     table.lines().filter(|line| !line.ends_with(" /bin/ps")).filter_map(entry).collect()
 }
 
+pub fn children(pid: u32) -> Vec<u32> {
+    let listed = output_of("/usr/bin/pgrep", &["-P", &pid.to_string()]);
+    listed.split_whitespace().filter_map(|child| child.parse().ok()).collect()
+}
+
 pub fn first_argument(pid: u32) -> Option<String> {
     let arguments = output_of("/bin/ps", &["-o", "args=", "-p", &pid.to_string()]);
     arguments.split_whitespace().next().map(str::to_owned)

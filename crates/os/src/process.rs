@@ -10,7 +10,7 @@ use rustix::fs::Mode;
 use rustix::process::{Pid, Resource, Rlimit, getrlimit, setrlimit};
 
 use crate::platform;
-pub use crate::platform::{adopt_orphans, open_files};
+pub use crate::platform::{adopt_orphans, children, open_files};
 
 /// The first arguments of cotter's own long-lived processes. Each heads a tree of its own.
 pub const HOLDER_NAME: &str = "cotter-hold";

@@ -10,8 +10,11 @@ pub struct Pending(BufReader<UnixStream>);
 
 impl World {
     pub fn daemon_socket(&self) -> UnixStream {
-        self.daemon();
-        let socket = cotter_api::socket::connect(&self.home()).unwrap();
+        let connect = || cotter_api::socket::connect(&self.home());
+        let socket = connect().unwrap_or_else(|| {
+            self.daemon();
+            connect().unwrap()
+        });
         socket.set_read_timeout(Some(DEADLINE)).unwrap();
         socket
     }
@@ -51,6 +54,6 @@ impl Pending {
     /// The messages of an event stream.
     pub fn messages(self) -> impl Iterator<Item = Value> {
         let data = |line: String| Some(serde_json::from_str(line.strip_prefix("data:")?).unwrap());
-        self.0.lines().map(Result::unwrap).filter_map(data)
+        self.0.lines().map_while(Result::ok).filter_map(data)
     }
 }
