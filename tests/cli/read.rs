@@ -163,6 +163,8 @@ fn what_is_no_transcript_is_named_as_that() {
     world.write("project/notes.txt", "plain words\n");
     assert!(world.program("mkfifo").arg("pipe").status().unwrap().success());
     world.fails(&["read", "notes.txt"], 1, "not a transcript");
+    world.write("project/mac.jsonl", lines(turns(1)).replace('\n', "\r"));
+    world.fails(&["read", "mac.jsonl"], 1, "ended by a line feed");
     world.fails(&["read", "pipe"], 1, "not a regular file");
     world.fails(&["read", "missing.jsonl"], 4, "No such file");
     world.fails(&["read", "nobody"], 4, "no session, conversation or file");

@@ -1,7 +1,7 @@
 //! Files of JSON lines as a source of records.
 
 use std::fs::{self, File};
-use std::io::{self, ErrorKind};
+use std::io::{self, ErrorKind, Read};
 use std::ops::ControlFlow;
 use std::os::unix::fs::{FileExt, MetadataExt};
 use std::path::{Path, PathBuf};
@@ -168,6 +168,12 @@ pub fn find_map<T>(
         }
     })?;
     Ok(found)
+}
+
+/// Whether a file with no whole line holds nothing, or a record that is still being written.
+pub fn is_unfinished(path: &Path) -> io::Result<bool> {
+    let start = io::BufReader::new(File::open(path)?).take(LONGEST_RECORD as u64);
+    Ok(serde_json::from_reader::<_, IgnoredAny>(start).is_err_and(|error| error.is_eof()))
 }
 
 /// Follows a file whose records each stand alone. One that is replaced is read from its start.

@@ -67,7 +67,7 @@ pub enum OpenError {
     Io(PathBuf, io::Error),
     #[error("{0} is not a regular file; give the path of an agent's transcript")]
     NotAFile(PathBuf),
-    #[error("{0} is not a transcript of an agent that cotter knows ({known})", known = AGENTS.map(Agent::name).join(", "))]
+    #[error("{0} is not a transcript of an agent that cotter knows ({known}), which has one JSON record a line, ended by a line feed", known = AGENTS.map(Agent::name).join(", "))]
     Unrecognised(PathBuf),
 }
 
@@ -93,16 +93,12 @@ pub fn identify(path: &Path) -> Result<Option<(&'static dyn Agent, Binding)>, Op
     let id = id
         .map_err(failed)?
         .unwrap_or_else(|| path.file_stem().unwrap_or_default().to_string_lossy().into_owned());
-    let starts_a_record = || {
-        std::io::Read::bytes(io::BufReader::new(std::fs::File::open(path).ok()?))
-            .flatten()
-            .find(u8::is_ascii_graphic)
-    };
+
     match author {
         Some(agent) => {
             Ok(Some((agent, Binding::new(id, std::path::absolute(path).map_err(failed)?))))
         }
-        None if is_empty && starts_a_record().is_none_or(|first| first == b'{') => Ok(None),
+        None if is_empty && files::is_unfinished(path).map_err(failed)? => Ok(None),
         None => Err(OpenError::Unrecognised(path.to_owned())),
     }
 }
