@@ -38,6 +38,7 @@ pub fn run(home: &Home, daemon: &Client, new: New, format: Format) -> Result<Exi
         scrollback: config.scrollback,
         group: new.group,
         ephemeral: new.ephemeral,
+        will_attach: !new.detached,
         umask: Some(process::umask()),
         open_files: process::open_file_limit(),
         cotter: programs::own_path()?.into(),

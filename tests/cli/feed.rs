@@ -242,3 +242,15 @@ fn without_reports_the_status_follows_the_transcript() {
     agent.record(&[answer("hello")]);
     until(|| world.session("s"), |session| session["activity"] == "ready");
 }
+
+#[test]
+fn a_follower_of_an_ephemeral_session_gets_its_last_words() {
+    let world = World::new();
+    world.install("claude", "exec cat");
+    let id = world.ok(&["new", "-d", "--ephemeral", "claude"]);
+    let target = format!("/v1/sessions/{}/events?wait=none", id.trim());
+    let transcript = world.get(&target)["conversation"]["path"].as_str().unwrap().to_owned();
+    world.ok(&["kill", "claude"]);
+    world.write(&transcript, format!("{}\n", prompt("last")));
+    assert_eq!(said(events(&world.get(&target))), ["last"]);
+}

@@ -200,3 +200,28 @@ fn a_stopped_holder_is_unreachable_until_it_goes_on() {
     signal(holder, SIGCONT);
     world.becomes("stopped", "ready");
 }
+
+#[test]
+fn a_flood_of_reports_queues_nothing_and_loses_no_status() {
+    let world = World::new();
+    let puppet = Puppet::start(&world, "s");
+    let mut behind = Wire::open(&world, "s");
+    behind.hello();
+    let flood = "\x1b]9;4;1;50\x07".repeat(50_000);
+    puppet.print(&format!("{flood}\x1b]7501;state=error\x07{flood}end"));
+    world.shows("s", "end");
+    world.becomes("s", "failed");
+    behind.until(|wire| matches!(wire.events.last(), Some(Event::Report(report)) if report.number == 100_001));
+    assert!(behind.events.len() < 20_000);
+}
+
+#[test]
+fn input_that_was_sent_before_a_hang_up_arrives() {
+    let world = World::new();
+    let puppet = Puppet::start(&world, "s");
+    let (text, mut frames) = ("x".repeat(100_000) + "!", Vec::new());
+    cotter_wire::put_json(&mut frames, &json!({"id": 1, "verb": "attach"})).unwrap();
+    text.as_bytes().chunks(1000).for_each(|chunk| cotter_wire::put_chunks(&mut frames, chunk));
+    Wire::open(&world, "s").socket.write_all(&frames).unwrap();
+    assert!(puppet.input_up_to("!") == text);
+}

@@ -225,3 +225,10 @@ fn a_title_stays_text_in_the_list() {
     assert_eq!(terminal.exit_code(), Some(0));
     assert_eq!(terminal.shows("␛]52;c;aGk=␇ second line").lines().count(), 2);
 }
+
+#[test]
+fn a_brief_ephemeral_session_started_from_inside_another_is_seen_whole() {
+    let world = World::new();
+    world.start("outer", "cotter new --ephemeral sh -c 'echo brief; exit 3'; echo status $?; cat");
+    assert_eq!(world.shows("outer", "status"), "brief\nstatus 3\n");
+}

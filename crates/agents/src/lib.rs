@@ -134,6 +134,8 @@ pub enum Unbound {
 /// A session's program and the processes just below it, parents first.
 pub struct Process {
     pub pids: Vec<u32>,
+    /// None of them started earlier.
+    pub since: std::time::SystemTime,
     pub open_files: fn(u32) -> Vec<PathBuf>,
 }
 

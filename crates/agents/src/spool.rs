@@ -95,6 +95,7 @@ impl Spool {
             if let Ok(hook) = serde_json::from_str::<Hook>(record)
                 && hook.hook_event_name == BINDING_HOOK
                 && hook.agent_id.is_none()
+                && !(self.has_hooks && hook.source.as_deref() == Some(DISCOVERED))
                 && (hook.source.as_deref() != Some("compact") || self.binding.is_none())
             {
                 self.has_hooks |= hook.source.as_deref() != Some(DISCOVERED);

@@ -130,6 +130,18 @@ fn a_saved_index_gives_the_same_tail_unless_its_file_was_rewritten() {
     }
 }
 
+#[test]
+fn an_edit_in_the_middle_is_noticed_when_it_is_read_over() {
+    let sample = &samples()[1];
+    let text = fs::read_to_string(sample).unwrap().repeat(50);
+    let file = tempfile::NamedTempFile::new().unwrap();
+    fs::write(&file, &text).unwrap();
+    let mut transcript = open_as(sample, file.path(), None);
+    all(&mut transcript);
+    fs::write(&file, text.replacen("Change it", "XXXXXXXXX", 1) + "{}\n").unwrap();
+    assert_eq!(all(&mut transcript), all(&mut open_as(sample, file.path(), None)));
+}
+
 proptest! {
     #![proptest_config(ProptestConfig { cases: 60, rng_seed: RngSeed::Fixed(3), ..Default::default() })]
 

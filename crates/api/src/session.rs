@@ -89,6 +89,9 @@ pub struct NewSession {
     pub group: Option<String>,
     #[serde(default)]
     pub ephemeral: bool,
+    /// Holds its output back until a terminal attaches, for five seconds at most.
+    #[serde(default)]
+    pub will_attach: bool,
     pub umask: Option<u32>,
     pub open_files: Option<u64>,
     /// The caller's `cotter`, which hooks run. The daemon's own may be gone after an upgrade.

@@ -5,9 +5,10 @@ use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, OnceLock};
 use std::time::Duration;
 
-use cotter_agents::transcript::{OpenError, Transcript, identify};
+use cotter_agents::transcript::{OpenError, Transcript, identify, sweep_index};
 use cotter_agents::{Agent, Binding};
 use cotter_api::{Code, Problem};
+use cotter_conversation::{Body, Cursor, Kind, Kinds, Place, Selection};
 use tokio::sync::watch;
 use tokio::time::{Instant, sleep_until};
 use xxhash_rust::xxh3::xxh3_128;
@@ -17,8 +18,6 @@ use crate::{Result, blocking, locked};
 
 /// A feed stays open this long after its last reader, who is likely to be back.
 const LINGER: Duration = Duration::from_secs(30);
-/// An index that has not grown for this long is dropped; the next read would make it again.
-const INDEX_LIFE: Duration = Duration::from_secs(30 * 24 * 60 * 60);
 
 pub struct Feeds {
     pub(crate) watches: Watches,
@@ -35,6 +34,14 @@ struct Feed {
     /// Each lease holds a receiver.
     readers: watch::Sender<()>,
     last_left: Mutex<Instant>,
+    delegations: Mutex<Delegations>,
+}
+
+/// The subagent of each call, as far as the transcript has been searched.
+#[derive(Default)]
+struct Delegations {
+    searched: Place,
+    workers: HashMap<String, String>,
 }
 
 /// One reader's hold on a feed.
@@ -53,15 +60,7 @@ impl Feeds {
     }
 
     pub(crate) fn with_index(folder: PathBuf) -> Arc<Self> {
-        for file in std::fs::read_dir(&folder).into_iter().flatten().flatten() {
-            if file
-                .metadata()
-                .and_then(|file| file.modified())
-                .is_ok_and(|at| at.elapsed().is_ok_and(|age| age > INDEX_LIFE))
-            {
-                let _ = std::fs::remove_file(file.path());
-            }
-        }
+        sweep_index(&folder);
         Arc::new(Self { watches: Watches::start(), open: Mutex::default(), index: Some(folder) })
     }
 
@@ -100,6 +99,7 @@ impl Feeds {
                 subscription: OnceLock::new(),
                 readers: watch::Sender::new(()),
                 last_left: Instant::now().into(),
+                delegations: Mutex::default(),
             });
             tokio::spawn(self.clone().close_when_left(binding.clone(), feed.clone()));
             feed
@@ -136,6 +136,31 @@ impl Lease {
             .subscription
             .get_or_init(|| self.feeds.watches.subscribe(self.feed.files.clone()))
             .changes()
+    }
+
+    /// The id of the subagent that a call started, once that is recorded.
+    pub async fn worker_of(&self, call: &str) -> Result<Option<String>> {
+        let (feed, call) = (self.feed.clone(), call.to_owned());
+        let selection =
+            Selection { kinds: Kinds::NONE.with(Kind::Delegation), ..Selection::default() };
+        self.read(move |transcript| {
+            let (mut known, mut has_more) = (locked(&feed.delegations), true);
+            while has_more && !known.workers.contains_key(&call) {
+                let after = Cursor { place: known.searched, ..Cursor::default() };
+                let Some(batch) = transcript.read(after, &selection)? else {
+                    *known = Delegations::default();
+                    continue;
+                };
+                (known.searched, has_more) = (batch.end, batch.is_full);
+                for event in batch.events {
+                    if let Body::Delegation { call_id, worker, .. } = event.body {
+                        known.workers.insert(call_id, worker);
+                    }
+                }
+            }
+            Ok(known.workers.get(&call).cloned())
+        })
+        .await
     }
 
     pub async fn read<T: Send + 'static>(

@@ -9,7 +9,7 @@ use cotter_agents::transcript::Transcript;
 use cotter_agents::{Agent, Binding};
 use cotter_api::{Code, Conversation, EventsQuery, Page, Problem, Wait};
 use cotter_conversation::status::{Activity, Evidence, Status};
-use cotter_conversation::{Body, Cursor, Event, Key, Kind, Kinds, Place, Selection, Tally};
+use cotter_conversation::{Cursor, Event, Key, Place, Selection, Tally};
 use futures_util::future::select_all;
 use jiff::Timestamp;
 use tokio::sync::watch;
@@ -40,9 +40,7 @@ pub struct Reader {
 /// The search for a subagent's conversation, and then the hold on it.
 struct Worker {
     parent: Binding,
-    /// How far the parent has been searched for the delegation, and the id that it gave.
-    searched: Place,
-    id: Option<String>,
+
     folder: Option<Subscription>,
     lease: Option<Lease>,
 }
@@ -251,7 +249,7 @@ async fn read(
         None => Some(Place::default()),
         Some(after) if after.conversation == start.conversation => Some(after.place),
         Some(after) if after.subject == start.subject => {
-            Some(after.place).filter(|place| place.offset == 0)
+            (after.conversation == Key::default()).then(Place::default)
         }
         Some(_) => {
             return Err(Problem::new(
@@ -318,38 +316,16 @@ fn read_transcript(
 
 impl Worker {
     fn of(parent: &Lease) -> Self {
-        Self {
-            parent: parent.binding.clone(),
-            searched: Place::default(),
-            id: None,
-            folder: None,
-            lease: None,
-        }
+        Self { parent: parent.binding.clone(), folder: None, lease: None }
     }
 
     async fn find(&mut self, call: &str, parent: &Lease, feeds: &Arc<Feeds>) -> Result<()> {
-        let selection =
-            Selection { kinds: Kinds::NONE.with(Kind::Delegation), ..Selection::default() };
-        while self.lease.is_none() {
-            let (agent, binding, (wanted, id)) =
-                (parent.agent, self.parent.clone(), (call.to_owned(), self.id.clone()));
-            let found =
-                blocking(move || agent.find_worker(&binding, &wanted, id.as_deref())).await?;
+        if self.lease.is_none() {
+            let (agent, binding, id) =
+                (parent.agent, self.parent.clone(), parent.worker_of(call).await?);
+            let call = call.to_owned();
+            let found = blocking(move || agent.find_worker(&binding, &call, id.as_deref())).await?;
             self.lease = found.map(|binding| feeds.lease(agent, binding));
-            if self.lease.is_some() || self.id.is_some() {
-                break;
-            }
-            let after = Cursor { place: self.searched, ..Cursor::default() };
-            let batch = parent.read(move |transcript| transcript.read(after, &selection)).await?;
-            self.searched = batch.as_ref().map(|batch| batch.end).unwrap_or_default();
-            let Some(batch) = batch else { continue };
-            self.id = batch.events.into_iter().find_map(|event| match event.body {
-                Body::Delegation { call_id, worker, .. } if call_id == call => Some(worker),
-                _ => None,
-            });
-            if self.id.is_none() && !batch.is_full {
-                break;
-            }
         }
         Ok(())
     }

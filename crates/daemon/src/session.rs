@@ -85,11 +85,11 @@ impl Standing {
 
 impl State {
     fn report(&mut self, Report { number, at, notice }: Report) {
-        let Notice::Status { state, id: None, mut details } = notice else { return };
         if number <= self.last_report {
             return;
         }
         self.last_report = number;
+        let Notice::Status { state, id: None, mut details } = notice else { return };
         self.standing.evidence.report(match state.as_str() {
             "idle" => Reported::Idle,
             "working" => Reported::Working,
@@ -199,7 +199,14 @@ impl Session {
 
     /// Waits for the first word from its holder, and from its transcript where that decides.
     pub async fn known(&self) {
-        self.until(|state| state.standing.life != Life::Connecting).await;
+        if timeout(GREETING, self.until(|state| state.standing.life != Life::Connecting))
+            .await
+            .is_err()
+        {
+            self.update(|state| {
+                state.standing.life = Life::Unreachable("its holder does not answer".to_owned())
+            });
+        }
         let _ = timeout(
             GREETING,
             self.until(|state| state.progress.is_some() || !state.standing.needs_transcript()),
@@ -286,21 +293,13 @@ impl Session {
 
     /// Returns `Ok` at the program's exit.
     async fn listen(&self) -> cotter_session::Result<()> {
-        let mut opening = Box::pin(Link::open(self.folder.clone()));
-        let (mut link, hello) = match timeout(GREETING, &mut opening).await {
-            Ok(opened) => opened?,
-            Err(_) => {
-                self.update(|state| {
-                    state.standing.life = Life::Unreachable("its holder does not answer".to_owned())
-                });
-                opening.await?
-            }
-        };
+        let (mut link, hello) = Link::open(self.folder.clone()).await?;
         self.update(|state| (state.info, state.viewers) = (hello.info, hello.viewers));
         link.send(Verb::Reports { after: 0 }).await?;
         let mut has_backlog = false;
         loop {
             let message = link.next().await?;
+            let heard = locked(&self.state).last_report;
             let may_have_moved =
                 matches!(message, Message::Reply(_) | Message::Event(Event::Report(_)));
             match message {
@@ -313,6 +312,10 @@ impl Session {
                 }
                 // It is in the backlog too, in its place.
                 Message::Event(Event::Report(_)) if !has_backlog => {}
+                Message::Event(Event::Report(report)) if report.number > heard + 1 => {
+                    has_backlog = false;
+                    link.send(Verb::Reports { after: heard }).await?;
+                }
                 Message::Event(event) => self.update(|state| state.hear(event)),
                 Message::Reply(_) => {}
             }
@@ -334,13 +337,13 @@ impl Session {
         else {
             return;
         };
-        let spool = self.folder.spool();
+        let (spool, since) = (self.folder.spool(), timestamp(self.description().created_at).into());
         let _ = blocking(move || {
             // The command may be a script that starts npm's script, which starts the agent.
             let below = |pids: &Vec<u32>| Some(pids.iter().copied().flat_map(children).collect());
             let pids =
                 std::iter::successors(Some(vec![program]), below).take(3).flatten().collect();
-            let process = Process { pids, open_files };
+            let process = Process { pids, since, open_files };
             let found = agent
                 .discover(&link.folder, &process)
                 .filter(|found| Some(found) != known.as_ref())?;

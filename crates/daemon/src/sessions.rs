@@ -10,7 +10,7 @@ use cotter_session::{Error, Folder, Home, Name, SessionId};
 use cotter_wire::Verb;
 use futures_util::future::join_all;
 use tokio::sync::watch;
-use tokio::time::timeout;
+use tokio::time::{sleep, timeout};
 
 use crate::feed::Feeds;
 use crate::session::Session;
@@ -21,10 +21,16 @@ const CLOSING: Duration = Duration::from_secs(15);
 /// How long a program is given to act on a signal that it may well survive.
 const SIGNALLED: Duration = Duration::from_secs(1);
 
+const LAST_PAGE: Duration = Duration::from_secs(30);
+/// How long output waits for a caller who is about to attach.
+const ATTACHING: Duration = Duration::from_secs(5);
+
 pub struct Sessions {
     home: Home,
     feeds: Arc<Feeds>,
     known: Mutex<HashMap<SessionId, Arc<Session>>>,
+    /// Found by id for a while after their folders have gone: followers are owed the last page.
+    ephemeral: Mutex<HashMap<SessionId, Arc<Session>>>,
     /// Marked when a session appears, or its name, status or conversation changes.
     news: watch::Sender<()>,
 }
@@ -32,8 +38,13 @@ pub struct Sessions {
 impl Sessions {
     pub fn start(home: Home, feeds: Arc<Feeds>) -> Arc<Self> {
         let names = feeds.watches.subscribe(vec![home.names_folder()]);
-        let sessions =
-            Arc::new(Self { home, feeds, known: Mutex::default(), news: watch::Sender::new(()) });
+        let sessions = Arc::new(Self {
+            home,
+            feeds,
+            known: Mutex::default(),
+            ephemeral: Mutex::default(),
+            news: watch::Sender::new(()),
+        });
         let scanning = sessions.clone();
         tokio::spawn(async move {
             let mut changes = names.changes();
@@ -75,10 +86,15 @@ impl Sessions {
         known.insert(folder.id, session.clone());
         let (sessions, followed) = (self.clone(), session.clone());
         tokio::spawn(async move {
-            followed.follow(&sessions.feeds).await;
-            if followed.description().ephemeral {
-                let _ = sessions.forget(followed).await;
+            if !followed.description().ephemeral {
+                return followed.follow(&sessions.feeds).await;
             }
+            // Its holder removes the folder a moment before the exit is heard of.
+            locked(&sessions.ephemeral).insert(followed.folder.id.clone(), followed.clone());
+            followed.follow(&sessions.feeds).await;
+            let _ = sessions.forget(followed.clone()).await;
+            sleep(LAST_PAGE).await;
+            locked(&sessions.ephemeral).remove(&followed.folder.id);
         });
         Ok(session)
     }
@@ -102,19 +118,24 @@ impl Sessions {
     }
 
     pub async fn find(self: &Arc<Self>, wanted: &str) -> Result<Arc<Session>> {
-        let session = self.adopt(self.home.find(wanted)?)?;
+        let ephemeral =
+            SessionId::parse(wanted).and_then(|id| locked(&self.ephemeral).get(&id).cloned());
+        let session = ephemeral.map_or_else(|| self.adopt(self.home.find(wanted)?), Ok)?;
         session.known().await;
         Ok(session)
     }
 
     pub async fn create(self: &Arc<Self>, new: NewSession) -> Result<Arc<Session>> {
-        let home = self.home.clone();
+        let (home, will_attach) = (self.home.clone(), new.will_attach);
         let launched = blocking(move || launch::launch(&home, new)).await??;
         // Adopted while its output still waits, so that not even a brief life is missed.
         let session = self.adopt(launched.folder)?;
         session.known().await;
         let (mut holder, ending) = (launched.holder, session.clone());
+        let launcher = will_attach.then_some(launched.client);
         tokio::spawn(async move {
+            let _ = timeout(ATTACHING, ending.ended()).await;
+            drop(launcher);
             ending.ended().await;
             blocking(move || holder.wait()).await
         });

@@ -96,10 +96,7 @@ impl Audience {
             return None;
         }
         let now = Instant::now();
-        // Only old questions that this terminal does not know can be left over.
-        if viewer.answer_due.is_none() && !viewer.was_just_asked() {
-            viewer.owed.clear();
-        }
+        viewer.forget_old_questions();
         viewer.asked_at = Some(now);
         if viewer.owed.len() < MAX_OWED {
             viewer.owed.push_str(&query.answer);

@@ -74,6 +74,19 @@ pub fn is_transient(error: &io::Error) -> bool {
     matches!(error.kind(), ErrorKind::WouldBlock | ErrorKind::Interrupted)
 }
 
+/// A socket makes room one whole write at a time, so large ones would hide that a client reads.
+struct InPieces<'a>(&'a UnixStream);
+
+impl Write for InPieces<'_> {
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        self.0.write(&bytes[..bytes.len().min(4096)])
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        Ok(())
+    }
+}
+
 pub enum Incoming {
     Request(Request),
     Chunk(Vec<u8>),
@@ -152,6 +165,9 @@ impl Connection {
     }
 
     pub fn flush(&mut self) {
-        self.is_closed |= self.outbox.flush(&self.socket).is_err();
+        // A client that has hung up may have sent more before, so only reading closes a connection.
+        if self.outbox.flush(InPieces(&self.socket)).is_err() {
+            self.outbox.clear();
+        }
     }
 }

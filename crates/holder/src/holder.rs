@@ -25,8 +25,7 @@ const READ_BATCH: usize = 32 << 10;
 const READ_SIZE: usize = 8 << 10;
 /// After the program's end, a process that it left behind may go on writing. This much is read.
 const LAST_OUTPUT: usize = 1 << 20;
-/// A control connection this far behind on events is closed; it learns the state by coming back.
-const MAX_EVENT_BACKLOG: usize = 256 << 10;
+
 const MAX_CLIENTS: usize = 100;
 
 /// What shows the world that the session is alive.
@@ -66,7 +65,7 @@ impl Drop for Door {
 
 #[derive(Clone, Copy)]
 enum Phase {
-    /// The launcher has neither attached nor hung up, so output waits in the PTY.
+    /// Nobody has attached and the launcher has not hung up, so output waits in the PTY.
     Launching,
     Running,
     Draining {
@@ -128,6 +127,7 @@ impl Holder {
     pub fn run(mut self) -> io::Result<()> {
         let mut buffer = vec![0; READ_SIZE];
         loop {
+            let began = Instant::now();
             self.advance(&mut buffer);
             let last_words = self.parting.iter().any(|connection| !connection.outbox.is_stalled());
             let is_serving = self
@@ -141,7 +141,7 @@ impl Holder {
             {
                 return Ok(());
             }
-            for source in self.wait()? {
+            for source in self.wait(began)? {
                 self.handle(source, &mut buffer)?;
             }
         }
@@ -219,7 +219,8 @@ impl Holder {
         let exit = self.session.program.exit();
         let launcher_waits =
             || self.controllers.iter().any(|client| client.connection.id == ClientId(0));
-        if matches!(self.phase, Phase::Launching) && !launcher_waits() {
+        let is_wanted = !self.audience.viewers.is_empty() || self.session.program.was_closed;
+        if matches!(self.phase, Phase::Launching) && (is_wanted || !launcher_waits()) {
             self.phase = Phase::Running;
         }
         if let (Phase::Running, Some(exit)) = (self.phase, exit) {
@@ -261,15 +262,9 @@ impl Holder {
         if std::mem::replace(&mut self.announced_view, view) != view {
             self.session.events.push(Event::View { size, viewers });
         }
-        if self.session.events.is_empty() {
-            return;
-        }
         let events = std::mem::take(&mut self.session.events);
-        for Controller { connection, .. } in &mut self.controllers {
-            connection.is_closed |=
-                connection.outbox.is_stalled() && connection.outbox.len() > MAX_EVENT_BACKLOG;
-            events.iter().for_each(|event| connection.announce(event));
-            connection.flush();
+        for controller in &mut self.controllers {
+            controller.announce(&events, &self.session, viewers);
         }
         self.controllers.retain(|client| !client.connection.is_closed);
     }
@@ -284,8 +279,9 @@ impl Holder {
         viewers.chain(stalls).chain([save, self.session.program.deadline()]).flatten().min()
     }
 
-    /// Sleeps until a descriptor is ready or a deadline comes; returns what can be read.
-    fn wait(&self) -> io::Result<Vec<Source>> {
+    /// Sleeps until a descriptor is ready or a deadline comes; returns what can be read. A deadline
+    /// that came after this round `began` may not have been acted on.
+    fn wait(&self, began: Instant) -> io::Result<Vec<Source>> {
         let (mut sources, mut polled) = (Vec::with_capacity(8), Vec::with_capacity(8));
         let mut watch = |source: Option<Source>, descriptor, read: bool, write: bool| {
             let mut flags = PollFlags::empty();
@@ -347,7 +343,7 @@ impl Holder {
 
         let now = Instant::now();
         let timeout = self
-            .deadline(now)
+            .deadline(began)
             .and_then(|at| Timespec::try_from(at.saturating_duration_since(now)).ok());
         match poll(&mut polled, timeout.as_ref()) {
             Ok(_) | Err(rustix::io::Errno::INTR) => {}

@@ -32,6 +32,7 @@ pub struct Program {
     pub pty: Pty,
     pub pid: u32,
     pub input: Outbox,
+    pub was_closed: bool,
     exit: Option<Exit>,
     closing: Option<Closing>,
 }
@@ -59,7 +60,14 @@ impl Program {
         command.current_dir(spawn.cwd.as_os_str());
         let pid =
             pty.spawn(command, Inheritance { umask: spawn.umask, open_files: spawn.open_files })?;
-        Ok(Self { pty, pid, input: Outbox::default(), exit: None, closing: None })
+        Ok(Self {
+            pty,
+            pid,
+            input: Outbox::default(),
+            was_closed: false,
+            exit: None,
+            closing: None,
+        })
     }
 
     /// What output is there now; 0 if none.
@@ -104,6 +112,7 @@ impl Program {
     }
 
     pub fn close(&mut self) {
+        self.was_closed = true;
         self.closing
             .get_or_insert_with(|| Closing { steps: ESCALATION.into(), next_at: Instant::now() });
     }

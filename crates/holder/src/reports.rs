@@ -33,6 +33,10 @@ impl Reports {
         self.count
     }
 
+    pub fn last(&self) -> Option<Report> {
+        self.kept.back().cloned()
+    }
+
     pub fn after(&self, number: u64) -> Vec<Report> {
         self.kept.iter().filter(|report| report.number > number).cloned().collect()
     }

@@ -4,7 +4,8 @@ use std::fs::File;
 
 use cotter_screen::keys::DetachKey;
 use cotter_wire::{
-    Answer, Attach, Bytes, Dump, Failure, Fault, Hello, PROTOCOL, Request, Tail, Verb,
+    Answer, Attach, Bytes, Dump, Event, Failure, Fault, Hello, PROTOCOL, Position, Request, Tail,
+    Verb,
 };
 
 use crate::connection::{Connection, Incoming};
@@ -18,6 +19,9 @@ pub struct Controller {
     pub connection: Connection,
     /// Its later requests wait behind this one.
     dump: Option<PendingDump>,
+    has_missed_events: bool,
+    /// It wants one `output` event, once there is any past here.
+    watches: Option<Position>,
 }
 
 struct PendingDump {
@@ -55,7 +59,7 @@ pub fn bad_request(message: impl ToString) -> Failure {
 
 impl Controller {
     pub fn new(connection: Connection) -> Self {
-        Self { connection, dump: None }
+        Self { connection, dump: None, has_missed_events: false, watches: None }
     }
 
     /// A client that does not take its replies is not given more to take.
@@ -65,6 +69,29 @@ impl Controller {
 
     pub fn is_waiting_for_disk(&self) -> bool {
         self.dump.is_some()
+    }
+
+    /// Events never queue up. A client that is behind is told how things stand once it has caught up.
+    pub fn announce(&mut self, events: &[Event], session: &Session, viewers: usize) {
+        let is_behind = !self.connection.outbox.is_empty();
+        if is_behind {
+            self.has_missed_events |= !events.is_empty();
+        } else if std::mem::take(&mut self.has_missed_events) {
+            let info = &session.info;
+            let standing = [
+                Event::Title { title: info.title.clone() },
+                Event::Active { at: info.active_at },
+                Event::View { size: info.size, viewers },
+            ];
+            let all = standing.into_iter().chain(session.reports.last().map(Event::Report));
+            all.for_each(|event| self.connection.announce(&event));
+        }
+        let sent = events.iter().filter(|event| !is_behind || matches!(event, Event::Exit(_)));
+        sent.for_each(|event| self.connection.announce(event));
+        if self.watches.take_if(|after| *after < session.ring.end()).is_some() {
+            self.connection.announce(&Event::Output);
+        }
+        self.connection.flush();
     }
 
     /// Serves the requests that have arrived, up to an `attach`.
@@ -92,6 +119,10 @@ impl Controller {
                 Verb::Dump { history, ansi } => {
                     self.dump(id, history, ansi, session);
                     continue;
+                }
+                Verb::Watch { after } => {
+                    self.watches = Some(after);
+                    Ok(Answer::Done {})
                 }
                 verb => answer(verb, session, viewers),
             };
@@ -176,7 +207,7 @@ fn answer(verb: Verb, session: &mut Session, viewers: &[Viewer]) -> Result<Answe
             return Err(Failure::new(Fault::Refused, "this holder already has its program"));
         }
         Verb::Detach => return Err(bad_request("this connection is not attached")),
-        Verb::Attach(_) | Verb::Dump { .. } | Verb::Unknown => {
+        Verb::Attach(_) | Verb::Dump { .. } | Verb::Watch { .. } | Verb::Unknown => {
             let message = format!(
                 "this session's holder (cotter {}) is too old for that",
                 env!("CARGO_PKG_VERSION")

@@ -210,6 +210,7 @@ impl Viewer {
                 Flow::NeedsRepaint => {
                     let snapshot = session.screen.snapshot(self.size.unwrap_or(session.info.size));
                     // A query in what is skipped is never seen, so the model answers it now.
+                    self.forget_old_questions();
                     session.program.answer(&std::mem::take(&mut self.owed));
                     (self.position, self.flow, self.answer_due) =
                         (session.ring.end(), Flow::Live, None);
@@ -269,6 +270,13 @@ impl Viewer {
     pub fn overdue_input(&mut self, now: Instant) -> Option<Vec<u8>> {
         self.input_due.take_if(|due| *due <= now)?;
         Some(self.reader.give_up()).filter(|bytes| !bytes.is_empty())
+    }
+
+    /// What a terminal has left unanswered for long, it does not know, and nobody still waits for.
+    pub fn forget_old_questions(&mut self) {
+        if self.answer_due.is_none() && !self.was_just_asked() {
+            self.owed.clear();
+        }
     }
 
     /// Control may move while answers are on their way.

@@ -124,7 +124,10 @@ pub enum Event {
     Active {
         at: Millis,
     },
+    /// If its number skips some, the connection was behind, and `reports` has them.
     Report(Report),
+    /// What a `watch` waited for.
+    Output,
     /// The size or the number of viewers changed.
     View {
         size: Size,

@@ -47,6 +47,10 @@ pub enum Verb {
     Reports {
         after: u64,
     },
+    /// Asks for one `output` event, once there is output past this position.
+    Watch {
+        after: Position,
+    },
     #[serde(other)]
     Unknown,
 }

@@ -96,8 +96,13 @@ impl Agent for Claude {
             cwd: PathBuf,
         }
         let running = |pid| {
-            serde_json::from_slice(&fs::read(folder.join(format!("sessions/{pid}.json"))).ok()?)
+            let file = folder.join(format!("sessions/{pid}.json"));
+            // One that was killed leaves its file behind, and pids come round again.
+            file.metadata()
+                .and_then(|file| file.modified())
                 .ok()
+                .filter(|&at| at >= process.since)?;
+            serde_json::from_slice(&fs::read(file).ok()?).ok()
         };
         let Running { session_id, cwd } = process.pids.iter().find_map(running)?;
         Some(locate(folder, &cwd, &session_id))

@@ -4,8 +4,9 @@ use std::collections::VecDeque;
 use std::fs::{self, File};
 use std::io::Write;
 use std::os::unix::fs::OpenOptionsExt;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
+use cotter_conversation::Place;
 use serde::{Deserialize, Serialize};
 
 use super::{Source, Version};
@@ -26,10 +27,31 @@ pub struct Mark {
     pub parser: String,
 }
 
+impl Mark {
+    pub fn place(&self) -> Place {
+        Place { offset: self.offset, digest: self.digest, unread: 0 }
+    }
+}
+
+/// Marks hold titles and plans, which must not outlive their transcript.
+pub fn sweep_index(folder: &Path) {
+    for file in crate::entries(folder) {
+        let first = super::find_map(&file, 1, |line| serde_json::from_str::<Saved>(line).ok());
+        if !first
+            .ok()
+            .flatten()
+            .is_some_and(|saved| saved.format == FORMAT && saved.source.exists())
+        {
+            let _ = fs::remove_file(file);
+        }
+    }
+}
+
 /// A line of the index file: a mark, and how to tell that its source is still the same.
 #[derive(Serialize, Deserialize)]
 struct Saved {
     format: String,
+    source: PathBuf,
     version: Version,
     fingerprint: u64,
     mark: Mark,
@@ -41,6 +63,7 @@ pub struct Marks {
     lasting: Vec<Mark>,
     recent: VecDeque<Mark>,
     file: Option<PathBuf>,
+    source: PathBuf,
     /// The source when it was last looked at, and its fingerprint at the furthest offset read.
     version: Version,
     furthest: (u64, u64),
@@ -48,9 +71,9 @@ pub struct Marks {
 
 impl Marks {
     /// The file is only a cache: one that is damaged or from another version is dropped.
-    pub fn load(file: PathBuf) -> Self {
+    pub fn load(file: PathBuf, source: &Path) -> Self {
         let text = fs::read_to_string(&file);
-        let mut marks = Self { file: Some(file), ..Self::default() };
+        let mut marks = Self { file: Some(file), source: source.to_owned(), ..Self::default() };
         for line in text.as_deref().map_or("", |text| text).lines() {
             match serde_json::from_str::<Saved>(line) {
                 Ok(saved) if saved.format == FORMAT && saved.mark.offset > marks.furthest.0 => {
@@ -67,11 +90,11 @@ impl Marks {
         marks
     }
 
-    fn clear(&mut self) {
+    pub fn clear(&mut self) {
         if let Some(file) = &self.file {
             let _ = fs::remove_file(file);
         }
-        *self = Self { file: self.file.take(), ..Self::default() };
+        *self = Self { file: self.file.take(), source: self.source.clone(), ..Self::default() };
     }
 
     /// Drops every mark if the source has been anything but appended to.
@@ -95,6 +118,12 @@ impl Marks {
         recent.chain(lasting).max_by_key(|mark| mark.offset)
     }
 
+    pub fn first_after(&self, offset: u64) -> Option<Place> {
+        let lasting = self.lasting.get(self.lasting.partition_point(|mark| mark.offset <= offset));
+        let recent = self.recent.iter().filter(|mark| mark.offset > offset);
+        recent.chain(lasting).min_by_key(|mark| mark.offset).map(Mark::place)
+    }
+
     pub fn next_lasting(&self) -> u64 {
         self.lasting.last().map_or(0, |mark| mark.offset) + SPACING
     }
@@ -109,7 +138,13 @@ impl Marks {
             }
             return;
         }
-        let saved = Saved { format: FORMAT.to_owned(), version: self.version, fingerprint, mark };
+        let saved = Saved {
+            format: FORMAT.to_owned(),
+            source: self.source.clone(),
+            version: self.version,
+            fingerprint,
+            mark,
+        };
         if let (Some(file), Ok(line)) = (&self.file, serde_json::to_string(&saved)) {
             let opened = File::options().create(true).append(true).mode(0o600).open(file);
             let _ = opened.and_then(|mut file| file.write_all((line + "\n").as_bytes()));

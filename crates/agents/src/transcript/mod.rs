@@ -17,6 +17,7 @@ use cotter_conversation::{
 use files::FileChain;
 pub(crate) use files::find_map;
 pub use files::{Segment, Tail};
+pub use marks::sweep_index;
 use marks::{Mark, Marks, SPACING};
 use serde::{Deserialize, Serialize};
 use xxhash_rust::xxh3::xxh3_64_with_seed;
@@ -167,7 +168,7 @@ impl Transcript {
             agent,
             source: FileChain { earlier: Vec::new(), path: binding.path.clone() },
             is_chained: false,
-            marks: index.map(Marks::load).unwrap_or_default(),
+            marks: index.map(|index| Marks::load(index, &binding.path)).unwrap_or_default(),
             tally: Tally::default(),
             titles: agent.title_file(&binding.path).map(Tail::new),
             outside_title: None,
@@ -212,7 +213,7 @@ impl Transcript {
     /// The fold at the last mark that is not past `offset`.
     fn restore(&self, offset: u64) -> Fold {
         let restored = self.marks.at_or_before(offset).and_then(|mark| {
-            let place = Place { offset: mark.offset, digest: mark.digest, unread: 0 };
+            let place = mark.place();
             let recorder = Recorder::new(serde_json::from_str(&mark.tally).ok()?);
             Some(Fold { place, recorder, parser: self.agent.restore_parser(&mark.parser).ok()? })
         });
@@ -231,8 +232,16 @@ impl Transcript {
         mut visit: impl FnMut(&mut Fold) -> ControlFlow<()>,
     ) -> io::Result<ControlFlow<()>> {
         let (marks, source) = (&mut self.marks, &self.source);
+        let mut ahead = marks.first_after(fold.place.offset);
         let flow = source.scan(fold.place.offset, &mut |record| {
             fold.step(&record, wanted(record.end));
+            if let Some(expected) = ahead.filter(|place| place.offset <= record.end) {
+                // An edit in the middle, such as a secret blacked out, shows only now.
+                if expected != fold.place {
+                    marks.clear();
+                }
+                ahead = marks.first_after(record.end);
+            }
             if record.end >= marks.next_lasting() {
                 fold.mark().into_iter().for_each(|mark| marks.add(mark, source));
             }
