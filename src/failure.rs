@@ -4,13 +4,15 @@ use std::io::{self, Write};
 use std::process::ExitCode;
 
 use cotter_agents::transcript::OpenError;
-use cotter_api::{Code, Problem};
+use cotter_api::{Code, Problem, Verdict};
 
 use crate::show::harmless;
 
 const FAILED: u8 = 1;
 const WRONG_USAGE: u8 = 2;
+const NEEDS_PERSON: u8 = 3;
 const NOT_FOUND: u8 = 4;
+const TIMED_OUT: u8 = 124;
 
 /// A mistake in the command line that only shows once it runs.
 #[derive(Debug, thiserror::Error)]
@@ -25,6 +27,15 @@ pub fn is_not_found(error: &anyhow::Error) -> bool {
     problem.is_some_and(|problem| problem.error == Code::NotFound)
         || matches!(error.downcast_ref(), Some(cotter_session::Error::NotFound(_)))
         || matches!(error.downcast_ref(), Some(OpenError::Io(_, cause)) if cause.kind() == io::ErrorKind::NotFound)
+}
+
+pub fn exit_status(verdict: Verdict) -> ExitCode {
+    ExitCode::from(match verdict {
+        Verdict::Done => 0,
+        Verdict::Failed => FAILED,
+        Verdict::NeedsPerson => NEEDS_PERSON,
+        Verdict::Pending | Verdict::TimedOut => TIMED_OUT,
+    })
 }
 
 pub fn report(error: &anyhow::Error) -> ExitCode {

@@ -24,6 +24,13 @@ pub fn run(home: &Home, daemon: &Client, attach: Attach) -> Result<ExitCode> {
     let config = home.config()?;
     let folder = match &attach.session {
         Some(session) => home.find(session)?,
+        None if environment::enclosing_session().is_some() => {
+            return Err(Usage(
+                "this terminal is inside a session; name the one to show in it, or detach first"
+                    .to_owned(),
+            )
+            .into());
+        }
         None => last_active(home, daemon)?,
     };
     let name = folder.description()?.name;
@@ -47,13 +54,12 @@ pub fn run(home: &Home, daemon: &Client, attach: Attach) -> Result<ExitCode> {
 
 fn last_active(home: &Home, daemon: &Client) -> Result<Folder> {
     let sessions = block_on(daemon.sessions(&ListQuery::default()))?;
-    let others = sessions
-        .into_iter()
-        .filter(|session| Some(&session.id) != environment::enclosing_session().as_ref());
+
     let none = || {
         Problem::new(Code::NotFound, "there is no session to attach to; `cotter new` starts one")
     };
-    Ok(home.folder(others.max_by_key(|session| session.active_at).ok_or_else(none)?.id))
+    Ok(home
+        .folder(sessions.into_iter().max_by_key(|session| session.active_at).ok_or_else(none)?.id))
 }
 
 /// Whether this terminal is the session's own, or that of one which is shown in it.
@@ -89,7 +95,7 @@ impl Attachment<'_> {
         match attached {
             Ok(Some(exit)) => Ok(ExitCode::from(exit.code as u8)),
             Ok(None) => {
-                let name = shlex::try_quote(self.name.as_str()).unwrap_or_default();
+                let name = crate::show::quoted(self.name.as_str());
                 // What a program drew below its cursor would be mixed into the shell's next lines.
                 let _ =
                     writeln!(io::stderr(), "\n\x1b[J[detached; `cotter attach {name}` goes back]");

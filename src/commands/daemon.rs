@@ -42,6 +42,10 @@ pub fn run(home: &Home, client: &Client, command: Daemon, format: Format) -> Res
                 daemon.version
             )?;
         }
+        (Format::Text, None) if matches!(command, Daemon::Stop) => writeln!(
+            io::stdout(),
+            "stopped; sessions keep running, and any command or follower starts it again"
+        )?,
         (Format::Text, None) => writeln!(io::stdout(), "not running")?,
     }
     Ok(if running.is_none() && matches!(command, Daemon::Status) {

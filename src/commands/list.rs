@@ -26,7 +26,7 @@ async fn follow(daemon: &Client, query: ListQuery, format: Format) -> Result<()>
         .sessions(&everything)
         .await?
         .into_iter()
-        .filter(|session| !query.all && session.activity == Activity::Exited);
+        .filter(|session| !query.all && session.status.activity == Activity::Exited);
     let mut shown: HashMap<_, Session> =
         already_ended.map(|session| (session.id.clone(), session)).collect();
     let print = |session: Session| {

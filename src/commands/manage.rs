@@ -6,7 +6,7 @@ use cotter_conversation::status::Activity;
 use cotter_session::{Home, Name, SessionId};
 use futures_util::future::join_all;
 
-use crate::cli::Kill;
+use crate::cli::{Kill, Which};
 use crate::failure::say;
 use crate::show::{self, Format};
 
@@ -29,9 +29,10 @@ fn report(
     Ok(sessions)
 }
 
-pub async fn kill(home: &Home, daemon: &Client, kill: Kill, format: Format) -> Result<()> {
-    let mut ids = find_all(home, &kill.sessions)?;
-    if let Some(group) = kill.group {
+/// Of a group, those that are still running.
+pub async fn find_which(home: &Home, daemon: &Client, which: &Which) -> Result<Vec<SessionId>> {
+    let mut ids = find_all(home, &which.sessions)?;
+    if let Some(group) = &which.group {
         let members = daemon.sessions(&ListQuery { all: true, group: Some(group.clone()) }).await?;
         if members.is_empty() {
             return Err(Problem::new(
@@ -43,10 +44,15 @@ pub async fn kill(home: &Home, daemon: &Client, kill: Kill, format: Format) -> R
         ids.extend(
             members
                 .into_iter()
-                .filter(|member| member.activity != Activity::Exited)
+                .filter(|member| member.status.activity != Activity::Exited)
                 .map(|member| member.id),
         );
     }
+    Ok(ids)
+}
+
+pub async fn kill(home: &Home, daemon: &Client, kill: Kill, format: Format) -> Result<()> {
+    let mut ids = find_which(home, daemon, &kill.which).await?;
     let request = cotter_api::Kill { signal: kill.signal };
     // Ending the session that this command runs in ends the command, so that comes last.
     let own = ids
@@ -58,8 +64,9 @@ pub async fn kill(home: &Home, daemon: &Client, kill: Kill, format: Format) -> R
     if let Some(own) = own {
         results.push(daemon.kill(own.as_str(), &request).await);
     }
-    for survivor in
-        report(results, format)?.iter().filter(|session| session.activity != Activity::Exited)
+    for survivor in report(results, format)?
+        .iter()
+        .filter(|session| session.status.activity != Activity::Exited)
     {
         say(format_args!("session {} got the signal, and is still running", survivor.name));
     }

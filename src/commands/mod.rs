@@ -1,17 +1,22 @@
 //! What each command does.
 
+mod answer;
 mod attach;
 mod daemon;
+mod doctor;
+mod hooks;
 mod list;
 mod manage;
 mod new;
 mod read;
+mod send;
 mod terminal;
+mod wait;
 
 use std::process::ExitCode;
 
 use anyhow::Result;
-use cotter_api::Client;
+use cotter_api::{Choice, Client};
 use cotter_session::Home;
 
 use crate::cli::{Cli, Command};
@@ -21,10 +26,23 @@ pub fn run(cli: Cli) -> Result<ExitCode> {
     let home = &Home::locate()?;
     let format = if cli.json { Format::Json } else { Format::Text };
     let daemon = &Client::new(home.clone());
+    let answer = |request, choice| block_on(answer::run(home, daemon, request, choice, format));
     match cli.command.unwrap_or_else(|| Command::Ls(Default::default())) {
         Command::New(new) => return new::run(home, daemon, new, format),
         Command::Attach(attach) => return attach::run(home, daemon, attach),
         Command::Daemon(command) => return daemon::run(home, daemon, command, format),
+        Command::Send(send) => return block_on(send::run(home, daemon, send, format)),
+        Command::Wait(wait) => return block_on(wait::run(home, daemon, wait, format)),
+        Command::Doctor => return block_on(doctor::run(home, daemon, format)),
+        Command::Hooks(command) => hooks::run(home, &command, format),
+        Command::Queue(queue) => block_on(send::queue(home, daemon, queue, format)),
+        Command::Status { session } => block_on(answer::status(home, daemon, &session, format)),
+        Command::Interrupt { session } => {
+            block_on(answer::interrupt(home, daemon, &session, format))
+        }
+        Command::Approve(request) => answer(request, Choice::Approve),
+        Command::Deny { request, reason } => answer(request, Choice::Deny { reason }),
+        Command::Answer { request, text } => answer(request, Choice::Text { text }),
         Command::Screen(screen) => terminal::screen(home, &screen, format),
         Command::Keys(keys) => terminal::keys(home, keys),
         Command::Ls(list) => block_on(list::run(daemon, list, format)),

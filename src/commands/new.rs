@@ -6,7 +6,7 @@ use cotter_api::{Client, NewSession};
 use cotter_daemon::launch::launch;
 use cotter_os::process;
 use cotter_session::{Error, Home, environment, programs};
-use cotter_wire::{Role, Size};
+use cotter_wire::Role;
 
 use super::attach::{Attachment, require_terminal};
 use super::block_on;
@@ -14,39 +14,33 @@ use crate::cli::New;
 use crate::failure::say;
 use crate::show::{self, Format};
 
-const SIZE_WITHOUT_A_TERMINAL: Size = Size::new(120, 40);
-
 pub fn run(home: &Home, daemon: &Client, new: New, format: Format) -> Result<ExitCode> {
     let config = home.config()?;
     if !new.detached {
-        require_terminal("add -d to start it detached")?;
+        require_terminal("add -d before the command to start it detached")?;
     }
     let cwd = std::path::absolute(new.cwd.as_deref().unwrap_or(".".as_ref()));
+    let parent = environment::enclosing_session().filter(|id| home.folder(id.clone()).exists());
     let request = NewSession {
         name: new.name,
         command: new.command.into_iter().map(Into::into).collect(),
         cwd: cwd
             .context("cannot tell which folder to start in; give an existing one with --cwd")?
             .into(),
-        env: std::env::vars_os().map(|(name, value)| (name.into(), value.into())).collect(),
-        size: new
-            .size
-            .filter(|_| new.detached)
-            .or_else(cotter_session::window_size)
-            .or(new.size)
-            .unwrap_or(SIZE_WITHOUT_A_TERMINAL),
-        scrollback: config.scrollback,
+        env: Some(std::env::vars_os().map(|(name, value)| (name.into(), value.into())).collect()),
+        size: new.size.filter(|_| new.detached).or_else(cotter_session::window_size).or(new.size),
+        parent: parent.clone(),
         group: new.group,
         ephemeral: new.ephemeral,
         will_attach: !new.detached,
         umask: Some(process::umask()),
         open_files: process::open_file_limit(),
-        cotter: programs::own_path()?.into(),
+        cotter: Some(programs::own_path()?.into()),
     };
 
     // From the caller's own context, a session has its keychain and limits. From inside another
     // session, it would share that one's fate.
-    let (folder, name, note, holder) = if environment::enclosing_session().is_some() {
+    let (folder, name, note, holder) = if parent.is_some() {
         let session = block_on(daemon.create(&request))?;
         (home.folder(session.id), session.name, session.note, None)
     } else {

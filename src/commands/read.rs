@@ -6,6 +6,7 @@ use std::path::Path;
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result};
+use cotter_agents::Setting;
 use cotter_agents::transcript::identify;
 use cotter_api::{Client, Code, EventsQuery, Page, Problem, Wait};
 use cotter_conversation::status::Activity;
@@ -75,7 +76,13 @@ pub async fn run(home: &Home, daemon: &Client, read: Read, format: Format) -> Re
     let mut source = match session.transpose()? {
         Some(folder) => Source::Session(daemon, folder.id),
         None if wanted.contains(['/', '.']) || path.exists() => {
-            if read.raw && read.worker.is_none() {
+            let is_private = |(agent, binding): (&dyn cotter_agents::Agent, _)| {
+                agent.source(&binding).is_private()
+            };
+            if read.raw
+                && read.worker.is_none()
+                && !identify(path).ok().flatten().is_some_and(is_private)
+            {
                 return raw(path, &read, format);
             }
             match open_file(path, read.follow).await? {
@@ -90,7 +97,7 @@ pub async fn run(home: &Home, daemon: &Client, read: Read, format: Format) -> Re
     let mut page = match source.page(&query).await {
         // This command's variables may lead to folders that the daemon's do not.
         Err(error) if matches!(source, Source::Conversation(..)) && is_not_found(&error) => {
-            let (agent, binding) = find_conversation(&wanted, &cotter_agents::own_folders())?;
+            let (agent, binding) = find_conversation(&wanted, &Setting::own().all_folders())?;
             source =
                 Source::Local(Reader::of_conversation(Feeds::in_memory(), agent, binding).into());
             source.page(&query).await?
@@ -101,10 +108,12 @@ pub async fn run(home: &Home, daemon: &Client, read: Read, format: Format) -> Re
         page = await_worker(&mut source, page, &mut query, call).await?;
     }
     if read.raw {
+        let no_bytes = "this conversation is rows in a database that also holds credentials; --all --tool-output --full --json gives all of it";
         let path = page
             .conversation
-            .map(|conversation| conversation.path)
-            .filter(|path| Path::new(path).exists());
+            .map(|conversation| conversation.path.context(no_bytes))
+            .transpose()?;
+        let path = path.filter(|path| Path::new(path).exists());
         return path.map_or(Ok(()), |path| raw(path.as_ref(), &read, format));
     }
     print(source, page, query, read.follow, Printer::new(format)).await

@@ -2,6 +2,7 @@
 
 use std::io::Write as _;
 use std::os::unix::ffi::OsStringExt;
+use std::time::Duration;
 
 use anyhow::Result;
 use cotter_session::Home;
@@ -21,26 +22,28 @@ pub fn screen(home: &Home, screen: &Screen, format: Format) -> Result<()> {
 }
 
 pub fn keys(home: &Home, keys: Keys) -> Result<()> {
-    Ok(home.find(&keys.session)?.with_holder(|mut holder| {
-        let modes = holder.dump(false, false)?.0.modes;
-        let typed = keys
-            .text
-            .unwrap_or_default()
-            .into_vec()
-            .into_iter()
-            .chain(keys.keys.iter().flat_map(|key| key.bytes(modes)));
-        for (data, paste) in
-            [(keys.paste.unwrap_or_default().into_vec(), true), (typed.collect(), false)]
-        {
-            if !data.is_empty() {
-                holder.request(Verb::Write(Write {
-                    data: Bytes(data),
-                    paste,
-                    typed: true,
-                    ..Write::default()
-                }))?;
+    /// Agents take an Enter that follows text any sooner for part of a paste.
+    const HUMAN_PAUSE: Duration = Duration::from_millis(150);
+    let folder = home.find(&keys.session)?;
+    let is_agent = folder.description()?.agent.is_some();
+    Ok(folder.with_holder(|mut holder| {
+        let screen = holder.dump(false, false)?.0;
+        let paste = keys.paste.is_some();
+        let text = keys.paste.or(keys.text).unwrap_or_default().into_vec();
+        let pressed: Vec<u8> = keys.keys.iter().flat_map(|key| key.bytes(screen.modes)).collect();
+        let needs_pause = !text.is_empty() && !pressed.is_empty() && (is_agent || screen.alternate);
+        let mut write = |data: Vec<u8>, paste| {
+            let write = Write { data: Bytes(data), paste, typed: true, ..Write::default() };
+            if write.data.0.is_empty() {
+                Ok(())
+            } else {
+                holder.request(Verb::Write(write)).map(drop)
             }
+        };
+        write(text, paste)?;
+        if needs_pause {
+            std::thread::sleep(HUMAN_PAUSE);
         }
-        Ok(())
+        write(pressed, false)
     })?)
 }

@@ -2,10 +2,12 @@
 
 pub mod events;
 pub mod sessions;
+pub mod status;
 
 use std::borrow::Cow;
 use std::io::{self, IsTerminal, Write};
 
+use jiff::Timestamp;
 use serde::Serialize;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -64,6 +66,28 @@ pub fn harmless(text: &str) -> Cow<'_, str> {
         }
     }
     shown.into()
+}
+
+/// An agent's own words: as they are for a program, and harmless on a terminal.
+pub fn untrusted(text: &str) -> io::Result<()> {
+    let mut out = io::stdout().lock();
+    let text = if out.is_terminal() { harmless(text) } else { text.into() };
+    writeln!(out, "{}", text.trim_end_matches('\n'))
+}
+
+/// As it would be typed to a shell.
+pub fn quoted(word: &str) -> Cow<'_, str> {
+    shlex::try_quote(word).unwrap_or_default()
+}
+
+pub fn ago(time: Timestamp) -> String {
+    match Timestamp::now().duration_since(time).as_secs() {
+        ..2 => "now".to_owned(),
+        seconds @ ..60 => format!("{seconds}s ago"),
+        seconds @ ..3600 => format!("{}m ago", seconds / 60),
+        seconds @ ..86_400 => format!("{}h ago", seconds / 3600),
+        seconds => format!("{}d ago", seconds / 86_400),
+    }
 }
 
 pub fn count(number: u64, noun: &str) -> String {

@@ -3,26 +3,27 @@ use std::io::{self, Write};
 use anstyle::{AnsiColor, Style};
 use cotter_api::Session;
 use cotter_conversation::status::Activity;
-use jiff::{Timestamp, Zoned};
+use jiff::Zoned;
 use unicode_width::{UnicodeWidthChar, UnicodeWidthStr};
 
-use super::harmless;
+use super::{ago, harmless};
 use crate::failure::say;
 
 const HEADINGS: [&str; 7] = ["NAME", "ID", "STATUS", "ACTIVE", "FOLDER", "COMMAND", "TITLE"];
 const STATUS: usize = 2;
 const WIDEST: usize = 40;
 
-fn status(session: &Session) -> String {
-    let activity: &str = session.activity.into();
+pub fn status(session: &Session) -> String {
+    let activity: &str = session.status.activity.into();
     session.exit_code.map_or_else(|| activity.to_owned(), |code| format!("{activity} {code}"))
 }
 
-fn style(session: &Session) -> Style {
-    match (session.activity, session.exit_code) {
+pub fn style(session: &Session) -> Style {
+    match (session.status.activity, session.exit_code) {
         (Activity::Ready, _) => AnsiColor::Green.on_default(),
         (Activity::Starting | Activity::Working, _) => AnsiColor::Cyan.on_default(),
         (Activity::Blocked, _) => AnsiColor::Yellow.on_default().bold(),
+        (Activity::Stalled, _) => AnsiColor::Yellow.on_default(),
         (Activity::Exited, Some(0)) => Style::new().dimmed(),
         (Activity::Failed | Activity::Exited | Activity::Unreachable, _) => {
             AnsiColor::Red.on_default()
@@ -30,18 +31,8 @@ fn style(session: &Session) -> Style {
     }
 }
 
-fn ago(time: Timestamp) -> String {
-    match Timestamp::now().duration_since(time).as_secs() {
-        ..2 => "now".to_owned(),
-        seconds @ ..60 => format!("{seconds}s ago"),
-        seconds @ ..3600 => format!("{}m ago", seconds / 60),
-        seconds @ ..86_400 => format!("{}h ago", seconds / 3600),
-        seconds => format!("{}d ago", seconds / 86_400),
-    }
-}
-
 /// One harmless line of at most `width` columns.
-fn cell(text: &str, width: usize) -> String {
+pub fn cell(text: &str, width: usize) -> String {
     let text = harmless(text).replace(['\n', '\t'], " ");
     if text.width() <= width {
         return text;
@@ -69,7 +60,7 @@ fn folder(cwd: &str) -> String {
 
 /// What a person most needs to know of it.
 fn remark(session: &Session) -> &str {
-    let attention = session.attention.as_ref().map(|attention| &attention.reason);
+    let attention = session.status.attention.as_ref().map(|attention| &attention.reason);
     attention.or(session.note.as_ref()).unwrap_or(&session.title)
 }
 

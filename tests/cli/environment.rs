@@ -156,10 +156,7 @@ fn an_upgrade_that_deletes_the_old_binaries_breaks_nothing() {
         symlink(world.path(version).join("cotter"), &link).unwrap();
     };
     install("1.0");
-    world.install(
-        "claude",
-        "echo \"$@\" > arguments; read _; cotter new -d --name later cat; echo status $?; cat",
-    );
+    world.install("claude", "read _; cotter new -d --name later cat; echo status $?; cat");
     assert!(world.shell("cotter new -d claude && cotter ls").output().unwrap().status.success());
     install("2.0");
     fs::remove_dir_all(world.path("1.0")).unwrap();
@@ -167,8 +164,7 @@ fn an_upgrade_that_deletes_the_old_binaries_breaks_nothing() {
     world.ok(&["keys", "claude", "Enter"]);
     world.shows("claude", "status 0");
     assert_eq!(world.names(&[]), ["claude", "later"]);
-    let arguments = fs::read_to_string(world.path("project/arguments")).unwrap();
-    assert!(arguments.contains(&format!("{} hook", link.display())), "{arguments}");
+    assert!(world.variables("claude").contains(&format!("COTTER_PROGRAM={}", link.display())));
 }
 
 #[test]

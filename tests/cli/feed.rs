@@ -4,7 +4,7 @@ use std::fs;
 
 use serde_json::{Value, json};
 
-use crate::support::{StandIn, World, answer, outline, prompt, said, until};
+use crate::support::{StandIn, World, answer, dated, outline, prompt, said};
 
 const EVENTS: &str = "/v1/sessions/s/events";
 
@@ -61,7 +61,8 @@ fn the_wire_shapes_stay_as_they_are() {
         "problem": world.ask("/v1/sessions/nobody").answer().1,
     });
     let varying = "/session/id /session/pid /session/cwd /session/created_at /session/active_at \
-        /session/attention/since /page/status/attention/since /page/conversation/path";
+        /session/attention/since /page/status/attention/since /page/conversation/path \
+        /session/attention/request_id /page/status/attention/request_id /page/cursor";
     for pointer in varying.split(' ') {
         *shapes.pointer_mut(pointer).unwrap() = json!("…");
     }
@@ -235,12 +236,10 @@ fn a_worker_is_waited_for_until_it_is_recorded() {
 fn without_reports_the_status_follows_the_transcript() {
     let world = World::new();
     let agent = StandIn::start(&world, "s");
-    let mut asked = prompt("hi");
-    asked["timestamp"] = jiff::Timestamp::now().to_string().into();
-    agent.record(&[asked]);
+    agent.record(&[dated(prompt("hi"))]);
     world.becomes("s", "working");
-    agent.record(&[answer("hello")]);
-    until(|| world.session("s"), |session| session["activity"] == "ready");
+    agent.record(&[dated(answer("hello"))]);
+    world.becomes("s", "ready");
 }
 
 #[test]

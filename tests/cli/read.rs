@@ -67,7 +67,7 @@ fn options_choose_the_types() {
 fn a_person_gets_text() {
     assert_eq!(
         with_a_tool().ok(&["read", FILE, "--tool-output"]),
-        "── turn 1 · 2027-01-01 10:00\n› list\n▸ Bash  ls\n  ↳ a\n    b\n● two\n  files\n"
+        "── turn 1 · 2025-01-01 10:00\n› list\n▸ Bash  ls\n  ↳ a\n    b\n● two\n  files\n"
     );
 }
 

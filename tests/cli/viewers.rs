@@ -123,3 +123,31 @@ fn ctrl_c_cuts_a_flood_short() {
     terminal.type_in("\x03");
     terminal.shows("stopped");
 }
+
+#[test]
+fn a_smaller_terminal_sees_as_much_of_the_screen_as_fits() {
+    let world = World::new();
+    let puppet = Puppet::start(&world, "s");
+    let small = Terminal::attach(&world, &["s", "--read-only"], 10, 3);
+    puppet.print("top\x1b[22H0123456789界wrapped?\x1b[23;70Hfar\x1b[24Hprompt");
+    assert_eq!(small.shows("prompt"), "0123456789\n\nprompt");
+    small.resize(80, 24);
+    assert_eq!(small.shows("top"), world.ok(&["screen", "s"]).trim_end());
+}
+
+#[test]
+fn a_stopped_client_gives_its_terminal_back_to_the_shell() {
+    let world = World::new();
+    let puppet = Puppet::start(&world, "s");
+    puppet.print("inside");
+    let mut shell = world.program("bash");
+    shell.arg("--norc");
+    let terminal = Terminal::run(shell, 80, 24);
+    terminal.type_in("cotter attach s\r");
+    terminal.shows("inside");
+    signal(terminal.client(), SIGSTOP);
+    terminal.shows("Stopped");
+    terminal.type_in("echo out$((1 + 1))\r");
+    terminal.shows("out2");
+    assert_eq!(puppet.input(), "");
+}

@@ -3,6 +3,8 @@
 use std::ffi::OsString;
 use std::ops::Range;
 
+use crate::{Command, Unbound};
+
 /// The arguments before any `--`. One that is not UTF-8 is no option, and reads as empty.
 pub struct Arguments<'a>(Vec<&'a str>);
 
@@ -47,5 +49,85 @@ impl<'a> Arguments<'a> {
             .enumerate()
             .filter(|&(index, word)| !word.starts_with('-') && !is_value(index));
         words.map(|(_, word)| *word).collect()
+    }
+}
+
+/// Programs that run the first of their words that is no option or assignment.
+const WRAPPERS: [&str; 16] = [
+    "bash",
+    "bun",
+    "bunx",
+    "caffeinate",
+    "deno",
+    "env",
+    "nice",
+    "node",
+    "nodejs",
+    "npm",
+    "npx",
+    "pnpm",
+    "python",
+    "python3",
+    "sh",
+    "yarn",
+];
+
+/// The word that names the real program, past any wrappers, and the arguments after it.
+pub fn program_words(words: &[OsString]) -> Option<(&str, &[OsString])> {
+    let is_passed = |word: &str| {
+        let is_verb = ["dlx", "exec", "run", "x"].contains(&word);
+        WRAPPERS.contains(&crate::file_name(word.as_ref()))
+            || word.starts_with('-')
+            || word.contains('=')
+            || is_verb
+    };
+    for (index, word) in words.iter().enumerate() {
+        match word.to_str()? {
+            // What follows is a script's text.
+            "-c" | "-e" => return None,
+            word if is_passed(word) => {}
+            word => return Some((word, &words[index + 1..])),
+        }
+    }
+    None
+}
+
+impl Command {
+    pub fn usual_name(&self) -> &'static str {
+        self.names.split(' ').next().unwrap_or_default()
+    }
+
+    /// By its program, its package with or without a version, or a script inside that.
+    pub(crate) fn is_named_by(&self, word: &str) -> bool {
+        let is_package = word
+            .strip_prefix(self.package)
+            .is_some_and(|rest| rest.is_empty() || rest.starts_with('@'));
+        let is_script =
+            word.ends_with(".js") && word.contains(&format!("node_modules/{}/", self.package));
+        let name = crate::file_name(word.as_ref());
+        (!self.package.is_empty() && (is_package || is_script))
+            || self.names.split(' ').any(|own| own == name)
+    }
+
+    /// Whether these arguments start a conversation on this terminal.
+    pub fn check(&self, arguments: &[OsString]) -> Result<(), Unbound> {
+        let list = |words: &'static str| words.split_whitespace().collect::<Vec<_>>();
+        let words = Arguments::new(arguments);
+        let first = match self.valued {
+            "" => words.0.first().copied(),
+            valued => words.positionals(&list(valued)).first().copied(),
+        };
+        let subcommand = first.filter(|first| list(self.subcommands).contains(first));
+        let used = |word| format!("{} {word}", self.usual_name());
+        match subcommand.or(words.find(&list(self.one_shot))).or(words.find(&[
+            "-h",
+            "--help",
+            "--version",
+        ])) {
+            Some(word) => Err(Unbound::NotInteractive(used(word))),
+            None => words
+                .find(&list(self.elsewhere))
+                .map_or(Ok(()), |word| Err(Unbound::Elsewhere(used(word)))),
+        }
     }
 }

@@ -3,7 +3,7 @@
 use std::borrow::Cow;
 use std::sync::LazyLock;
 
-use cotter_conversation::Json;
+use cotter_conversation::{Json, Todo, TodoState};
 use memchr::memmem::Finder;
 use serde::{Deserialize, Deserializer};
 use serde_json::value::RawValue;
@@ -70,6 +70,19 @@ impl<'a> Lazy<'a> {
 
     pub fn json(self) -> Json {
         Json(self.0.map(ToOwned::to_owned).unwrap_or_default())
+    }
+}
+
+#[derive(Deserialize)]
+pub struct WrittenTodo {
+    content: String,
+    #[serde(default)]
+    status: TodoState,
+}
+
+impl From<WrittenTodo> for Todo {
+    fn from(todo: WrittenTodo) -> Self {
+        Self { text: todo.content, status: todo.status }
     }
 }
 

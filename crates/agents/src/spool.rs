@@ -1,82 +1,118 @@
 //! The file that a session's hooks append to.
 //!
 //! A hook writes one line and exits, so it costs the agent little, and nothing is missed while the
-//! daemon is down.
+//! daemon is down. A line is the same for every agent, and holds none of the conversation.
 
-use std::collections::BTreeMap;
-use std::fs::{self, File};
+use std::fs;
 use std::io::{self, Write};
-use std::os::unix::fs::OpenOptionsExt;
 use std::path::{Path, PathBuf};
 
+use cotter_conversation::status::Said;
+use jiff::{SignedDuration, Timestamp};
 use serde::{Deserialize, Serialize};
-use serde_json::value::RawValue;
 
+use crate::Binding;
 use crate::transcript::Tail;
-use crate::{Binding, json};
 
 /// A full spool becomes the previous one, so the two never hold much more than twice this.
 const FULL: u64 = 1 << 20;
-/// Prompts and tool output are in the transcript; the spool has no need of them.
-const LONGEST_FIELD: usize = 8 << 10;
 
-/// The hook that says which conversation an agent is in.
-pub(crate) const BINDING_HOOK: &str = "SessionStart";
-/// The source of a line that cotter itself added.
-const DISCOVERED: &str = "discovered";
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Signal {
+    /// The agent says which conversation it is in. Only its start does, so no late word can rebind.
+    Bound(Lead),
+    /// Cotter has worked that out by itself.
+    Found(Lead),
+    Said(Said),
+    /// It has taken a prompt, which its transcript may not show for a moment.
+    Prompted,
+    /// A dialog may open as soon as this hook returns.
+    MayAsk,
+}
+
+/// A conversation whose file may still have to be looked for.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Lead {
+    pub id: String,
+    pub path: Option<PathBuf>,
+}
+
+impl Lead {
+    pub(crate) fn to(id: impl Into<String>) -> Self {
+        Self { id: id.into(), path: None }
+    }
+}
+
+impl From<Binding> for Lead {
+    fn from(Binding { id, path, .. }: Binding) -> Self {
+        Self { id, path: Some(path) }
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Entry<T> {
+    pub at: Timestamp,
+    pub agent: String,
+    pub signal: T,
+}
 
 fn previous(spool: &Path) -> PathBuf {
     spool.with_added_extension("1")
 }
 
-/// Adds a hook's payload.
-pub fn append(spool: &Path, payload: &[u8]) -> io::Result<()> {
-    let payload = json::readable(payload);
-    let mut fields: BTreeMap<String, &RawValue> = serde_json::from_str(&payload)?;
-    fields.retain(|_, value| value.get().len() <= LONGEST_FIELD);
+pub fn append(spool: &Path, agent: &str, signal: Signal) -> io::Result<()> {
+    let entry = Entry { at: Timestamp::now(), agent: agent.to_owned(), signal };
     // Leading, too, in case a full disk cut the last line short.
-    let line = format!("\n{}\n", serde_json::to_string(&fields)?.replace('\n', " "));
-
+    let line = format!("\n{}\n", serde_json::to_string(&entry)?);
     if fs::metadata(spool).is_ok_and(|metadata| metadata.len() > FULL) {
         fs::rename(spool, previous(spool))?;
     }
     // One write to a file opened for appending: hooks that run at once never mix their lines.
-    File::options().create(true).append(true).mode(0o600).open(spool)?.write_all(line.as_bytes())
+    cotter_os::file::private().append(true).open(spool)?.write_all(line.as_bytes())
 }
 
-/// Adds a binding that was found without a hook, so that it is remembered like any other.
-pub fn append_discovery(spool: &Path, binding: &Binding) -> io::Result<()> {
-    let Binding { id: session_id, path: transcript_path, .. } = binding.clone();
-    let (hook_event_name, source) = (BINDING_HOOK.to_owned(), Some(DISCOVERED.to_owned()));
-    append(
-        spool,
-        &serde_json::to_vec(&Hook {
-            hook_event_name,
-            session_id,
-            transcript_path,
-            source,
-            agent_id: None,
-        })?,
-    )
+/// What a spool adds up to.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Heard {
+    pub lead: Option<Entry<Lead>>,
+    pub said: Option<Entry<Said>>,
+    pub prompted_at: Option<Timestamp>,
+    /// When a hook last named a conversation. The user may have turned hooks off.
+    pub bound_at: Option<Timestamp>,
 }
 
-#[derive(Serialize, Deserialize)]
-struct Hook {
-    hook_event_name: String,
-    session_id: String,
-    transcript_path: PathBuf,
-    source: Option<String>,
-    /// Present inside a subagent, whose transcript is not the session's.
-    agent_id: Option<String>,
+impl Heard {
+    fn add(&mut self, Entry { at, agent, signal }: Entry<Signal>) {
+        let known = self.lead.as_ref().map(|known| &known.signal);
+        let mut lead = match signal {
+            Signal::MayAsk => return,
+            Signal::Prompted => return self.prompted_at = Some(at),
+            Signal::Said(signal) => return self.said = Some(Entry { at, agent, signal }),
+            Signal::Bound(lead) => {
+                self.bound_at = Some(at);
+                lead
+            }
+            // It was worked out just before the hook spoke, and written just after.
+            Signal::Found(lead)
+                if known.is_some_and(|known| known.id != lead.id)
+                    && self.bound_at.is_some_and(|bound| {
+                        at.duration_since(bound) < SignedDuration::from_secs(1)
+                    }) =>
+            {
+                return;
+            }
+            Signal::Found(lead) => lead,
+        };
+        lead.path = lead.path.or_else(|| known.filter(|known| known.id == lead.id)?.path.clone());
+        self.lead = Some(Entry { at, agent, signal: lead });
+    }
 }
 
-/// Follows a spool for the conversation that its agent is in.
 pub struct Spool {
     previous: Option<Tail>,
     current: Tail,
-    binding: Option<Binding>,
-    /// Whether the agent's own hook has run. The user may have turned hooks off.
-    pub has_hooks: bool,
+    heard: Heard,
 }
 
 impl Spool {
@@ -84,59 +120,39 @@ impl Spool {
         Self {
             previous: Some(Tail::new(previous(path))),
             current: Tail::new(path.to_owned()),
-            binding: None,
-            has_hooks: false,
+            heard: Heard::default(),
         }
     }
 
-    /// Only the start of a conversation binds, so no late word from an old one can.
-    pub fn binding(&mut self) -> Option<&Binding> {
+    pub fn read(&mut self) -> &Heard {
         let mut fold = |record: &str| {
-            if let Ok(hook) = serde_json::from_str::<Hook>(record)
-                && hook.hook_event_name == BINDING_HOOK
-                && hook.agent_id.is_none()
-                && !(self.has_hooks && hook.source.as_deref() == Some(DISCOVERED))
-                && (hook.source.as_deref() != Some("compact") || self.binding.is_none())
-            {
-                self.has_hooks |= hook.source.as_deref() != Some(DISCOVERED);
-                self.binding = Some(Binding::new(hook.session_id, hook.transcript_path));
-            }
+            serde_json::from_str(record).into_iter().for_each(|entry| self.heard.add(entry))
         };
         if let Some(mut previous) = self.previous.take() {
             previous.read(&mut fold);
         }
         self.current.read(&mut fold);
-        self.binding.as_ref()
+        &self.heard
     }
 }
 
 #[cfg(test)]
 mod tests {
-    use serde_json::json;
-
     use super::*;
 
-    fn hook(spool: &Path, name: &str, id: &str, more: serde_json::Value) {
-        let mut payload =
-            json!({"hook_event_name": name, "session_id": id, "transcript_path": format!("/{id}")});
-        payload.as_object_mut().unwrap().extend(more.as_object().unwrap().clone());
-        append(spool, &serde_json::to_vec_pretty(&payload).unwrap()).unwrap();
-    }
-
     #[test]
-    fn late_words_and_subagents_do_not_rebind() {
-        let folder = tempfile::tempdir().unwrap();
-        let path = folder.path().join("hooks");
-        let mut spool = Spool::new(&path);
-        assert_eq!(spool.binding(), None);
-
-        hook(&path, "SessionStart", "old", json!({"source": "startup"}));
-        hook(&path, "SessionStart", "new", json!({"source": "clear", "nested": {"a": [1, 2]}}));
-        hook(&path, "SessionEnd", "old", json!({}));
-        hook(&path, "Stop", "old", json!({}));
-        hook(&path, "SessionStart", "old", json!({"source": "compact"}));
-        hook(&path, "SessionStart", "child", json!({"agent_id": "a1"}));
-        assert_eq!(spool.binding(), Some(&Binding::new("new", "/new")));
+    fn a_guess_gives_a_path_to_what_a_hook_named_and_never_overrules_it() {
+        let (mut heard, at) = (Heard::default(), Timestamp::UNIX_EPOCH);
+        let found = |id: &str| Signal::Found(Binding::new(id, format!("/{id}")).into());
+        for signal in [
+            Signal::Bound(Lead::to("new")),
+            found("old"),
+            found("new"),
+            Signal::Bound(Lead::to("new")),
+        ] {
+            heard.add(Entry { at, agent: String::new(), signal });
+        }
+        assert_eq!(heard.lead.unwrap().signal, Binding::new("new", "/new").into());
     }
 
     #[test]
@@ -145,17 +161,13 @@ mod tests {
         let path = folder.path().join("hooks");
         let mut follower = Spool::new(&path);
         for number in 0..700 {
-            hook(
-                &path,
-                "SessionStart",
-                &number.to_string(),
-                json!({"kept": "x".repeat(8000), "cut": "x".repeat(9000)}),
-            );
-            assert_eq!(follower.binding().unwrap().id, number.to_string());
+            let lead = Lead::to(format!("{number:>8000}"));
+            append(&path, "agent", Signal::Bound(lead.clone())).unwrap();
+            assert_eq!(follower.read().lead.as_ref().unwrap().signal, lead);
         }
         let size: u64 =
             crate::entries(folder.path()).map(|file| file.metadata().unwrap().len()).sum();
         assert!(size < 2 * FULL + 20_000, "{size}");
-        assert_eq!(Spool::new(&path).binding().unwrap().id, "699");
+        assert_eq!(Spool::new(&path).read().lead, follower.read().lead);
     }
 }

@@ -17,8 +17,8 @@ use tokio::net::UnixStream;
 use tokio::time::{Instant, sleep, timeout};
 
 use crate::{
-    Code, Daemon, EventsQuery, Kill, ListQuery, NewSession, Page, Problem, Rename, Session, Wait,
-    socket,
+    Answer, Code, Daemon, EventsQuery, Explained, Kill, ListQuery, NewPrompt, NewSession, Page,
+    Problem, PromptQuery, Receipt, Rename, Session, Stage, Wait, WaitQuery, Waited, socket,
 };
 
 /// Well past a held read, and the first reading of a transcript of many gigabytes.
@@ -57,6 +57,7 @@ struct Call {
     target: String,
     body: Bytes,
     accept: &'static str,
+    key: Option<String>,
 }
 
 impl Call {
@@ -69,6 +70,7 @@ impl Call {
             target: format!("/v1{}", segments.collect::<String>()),
             body: Bytes::new(),
             accept: "application/json",
+            key: None,
         }
     }
 
@@ -96,6 +98,10 @@ impl Call {
         let request =
             Request::builder().method(self.method).uri(self.target).header(HOST, "cotter");
         let request = request.header(ACCEPT, self.accept).header(CONTENT_TYPE, "application/json");
+        let request = self
+            .key
+            .into_iter()
+            .fold(request, |request, key| request.header("idempotency-key", key));
         let request = request.body(Full::new(self.body)).map_err(io::Error::other)?;
         timeout(PATIENCE, sender.send_request(request)).await?.map_err(io::Error::other)
     }
@@ -276,11 +282,64 @@ impl Client {
 
     async fn page(&self, route: &[&str], query: &EventsQuery) -> Result<Page> {
         let call = |query| Call::new(Method::GET, route).query(query);
-        let answer = self.once(call(query)).await;
+        self.held(call(query), call(&EventsQuery { wait: Wait::None, ..query.clone() })).await
+    }
+
+    async fn held<T: DeserializeOwned>(&self, held: Call, at_once: Call) -> Result<T> {
+        let answer = self.once(held).await;
         if !was_cut_off(&answer) {
             return answer;
         }
         // Not held again: only an answer tells a daemon that was restarted from one that keeps failing.
-        self.surely(call(&EventsQuery { wait: Wait::None, ..query.clone() })).await
+        self.surely(at_once).await
+    }
+
+    pub async fn explain(&self, session: &str) -> Result<Explained> {
+        self.surely(Call::new(Method::GET, &["sessions", session, "status"])).await
+    }
+
+    /// Returns once it is safely queued. The key, of visible ASCII, makes asking again safe.
+    pub async fn send(&self, session: &str, prompt: &NewPrompt, key: String) -> Result<Receipt> {
+        let query = PromptQuery { wait: Wait::None, ..PromptQuery::default() };
+        let call =
+            Call::new(Method::POST, &["sessions", session, "prompts"]).query(&query).body(prompt);
+        self.surely(Call { key: Some(key), ..call }).await
+    }
+
+    /// Held until the prompt has got that far, or for a while.
+    pub async fn receipt(&self, session: &str, id: &str, until: Stage) -> Result<Receipt> {
+        let call = |wait| {
+            Call::new(Method::GET, &["sessions", session, "prompts", id])
+                .query(&PromptQuery { wait, until })
+        };
+        self.held(call(Wait::Hold), call(Wait::None)).await
+    }
+
+    pub async fn receipt_now(&self, session: &str, id: &str) -> Result<Receipt> {
+        let query = PromptQuery { wait: Wait::None, ..PromptQuery::default() };
+        self.surely(Call::new(Method::GET, &["sessions", session, "prompts", id]).query(&query))
+            .await
+    }
+
+    pub async fn queue(&self, session: &str) -> Result<Vec<Receipt>> {
+        self.surely(Call::new(Method::GET, &["sessions", session, "prompts"])).await
+    }
+
+    pub async fn cancel(&self, session: &str, id: &str) -> Result<Receipt> {
+        self.surely(Call::new(Method::DELETE, &["sessions", session, "prompts", id])).await
+    }
+
+    pub async fn wait(&self, session: &str, query: &WaitQuery) -> Result<Waited> {
+        let call = |query| Call::new(Method::GET, &["sessions", session, "wait"]).query(query);
+        self.held(call(query), call(&WaitQuery { wait: Wait::None, ..query.clone() })).await
+    }
+
+    /// Asking twice is safe: once a key has gone out, the request's id is stale.
+    pub async fn answer(&self, session: &str, answer: &Answer) -> Result<Session> {
+        self.surely(Call::new(Method::POST, &["sessions", session, "answer"]).body(answer)).await
+    }
+
+    pub async fn interrupt(&self, session: &str) -> Result<Session> {
+        self.surely(Call::new(Method::POST, &["sessions", session, "interrupt"])).await
     }
 }

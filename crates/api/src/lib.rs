@@ -1,14 +1,19 @@
 //! The daemon's HTTP API: what is sent and returned, and a client for it.
 
 mod client;
+mod drive;
 mod page;
 mod session;
 pub mod socket;
 
 pub use client::{Client, Error};
+pub use drive::{
+    Answer, Choice, Delivery, Goal, NewPrompt, PromptQuery, Receipt, Stage, Verdict, WaitQuery,
+    Waited,
+};
 pub use page::{Conversation, EventsQuery, Page, Wait};
 use serde::{Deserialize, Serialize};
-pub use session::{Kill, ListQuery, NewSession, Rename, Session};
+pub use session::{Evidence, Explained, Kill, ListQuery, NewSession, Rename, Session};
 use utoipa::ToSchema;
 
 #[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
@@ -38,6 +43,10 @@ pub enum Code {
     NotFound,
     /// The request is sound, but the session's state forbids it.
     Conflict,
+    /// An agent may not do this.
+    Forbidden,
+    /// The request that was to be answered is no longer the one that is open.
+    StaleRequest,
     /// The cursor belongs to another conversation.
     StaleCursor,
     Unreachable,

@@ -76,6 +76,6 @@ impl Page {
 pub struct Conversation {
     pub id: String,
     pub agent: String,
-    /// The transcript, which does not exist before the first prompt.
-    pub path: String,
+    /// The transcript, which does not exist before the first prompt. Null if it is in a database.
+    pub path: Option<String>,
 }

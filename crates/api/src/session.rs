@@ -1,4 +1,4 @@
-use cotter_conversation::status::{Activity, Attention};
+use cotter_conversation::status::{Activity, Status};
 use cotter_session::{Name, SessionId};
 use cotter_wire::{OsText, Size};
 use jiff::Timestamp;
@@ -21,8 +21,13 @@ pub struct Session {
     pub agent: Option<String>,
     /// The agent's own id for the conversation that it is in.
     pub conversation: Option<String>,
-    pub activity: Activity,
-    pub attention: Option<Attention>,
+    #[serde(flatten)]
+    pub status: Status,
+    /// How many prompts wait to be delivered.
+    pub queued: usize,
+    /// The session that it was started from.
+    #[schema(value_type = Option<String>)]
+    pub parent: Option<SessionId>,
     /// As a shell reports it. Null while it runs, and if its holder was killed.
     pub exit_code: Option<i32>,
     pub group: Option<String>,
@@ -45,9 +50,32 @@ pub struct Session {
 impl Session {
     /// Titles and times change with every frame that a program draws, so they are not news.
     pub fn is_news_since(&self, before: &Self) -> bool {
-        (&self.name, self.activity, &self.attention, &self.conversation)
-            != (&before.name, before.activity, &before.attention, &before.conversation)
+        let gist = |session: &Self| {
+            (
+                session.status.gist(),
+                session.name.clone(),
+                session.agent.clone(),
+                session.conversation.clone(),
+            )
+        };
+        gist(self) != gist(before)
     }
+}
+
+/// A session as it is at this moment, and why it is judged so.
+#[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
+pub struct Explained {
+    #[serde(flatten)]
+    pub session: Session,
+    pub evidence: Vec<Evidence>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
+pub struct Evidence {
+    pub source: String,
+    pub says: String,
+    #[schema(value_type = Option<String>, format = DateTime)]
+    pub at: Option<Timestamp>,
 }
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize, IntoParams)]
@@ -66,7 +94,7 @@ impl ListQuery {
 
     pub fn shows(&self, session: &Session) -> bool {
         self.in_group(session)
-            && (session.activity != Activity::Exited || (self.all && !session.ephemeral))
+            && (session.status.activity != Activity::Exited || (self.all && !session.ephemeral))
     }
 }
 
@@ -76,16 +104,19 @@ pub struct NewSession {
     #[schema(value_type = Option<String>)]
     pub name: Option<Name>,
     /// Empty for the login shell.
+    #[serde(default)]
     #[schema(value_type = Vec<String>)]
     pub command: Vec<OsText>,
     #[schema(value_type = String)]
     pub cwd: OsText,
-    #[schema(value_type = Vec<Vec<String>>)]
-    pub env: Vec<(OsText, OsText)>,
-    /// `{cols, rows}`.
-    #[schema(value_type = Object)]
-    pub size: Size,
-    pub scrollback: usize,
+    /// Pairs of name and value. By default the daemon's own.
+    #[schema(value_type = Option<Vec<Vec<String>>>)]
+    pub env: Option<Vec<(OsText, OsText)>>,
+    /// `{cols, rows}`; 120 by 40 by default.
+    #[schema(value_type = Option<Object>)]
+    pub size: Option<Size>,
+    #[schema(value_type = Option<String>)]
+    pub parent: Option<SessionId>,
     pub group: Option<String>,
     #[serde(default)]
     pub ephemeral: bool,
@@ -95,8 +126,8 @@ pub struct NewSession {
     pub umask: Option<u32>,
     pub open_files: Option<u64>,
     /// The caller's `cotter`, which hooks run. The daemon's own may be gone after an upgrade.
-    #[schema(value_type = String)]
-    pub cotter: OsText,
+    #[schema(value_type = Option<String>)]
+    pub cotter: Option<OsText>,
 }
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize, ToSchema)]

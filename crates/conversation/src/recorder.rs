@@ -5,10 +5,13 @@ use std::collections::VecDeque;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use crate::{Body, Kind, Kinds, Outcome, Seq, Tokens, Turn};
+use crate::{Body, Json, Kind, Kinds, Outcome, Seq, Tokens, Turn, WorkerState};
 
 /// How many responses back a repeated count is still recognised.
 const RECENT_RESPONSES: usize = 8;
+const RUNNING_WORKERS: usize = 64;
+/// Code points.
+const HEADLINE: usize = 120;
 
 /// All that the records so far add up to. It stays small, and is saved with a parser's state.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
@@ -18,21 +21,47 @@ pub struct Tally {
     pub progress: Progress,
     /// Records that were broken, or of a kind that is not known.
     pub unread: u64,
+    /// Its first line, which stands in for a title that never comes.
+    pub first_prompt: Option<Dated<String>>,
     seq: Seq,
-    turn: Turn,
-    time: Option<Timestamp>,
     responses: VecDeque<Response>,
 }
 
-/// Where the last turn stands.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-pub enum Progress {
-    #[default]
-    NoTurnYet,
-    Open {
-        since: Option<Timestamp>,
-    },
-    Ended(Outcome),
+/// Where the conversation stands, as far as its transcript tells.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Progress {
+    pub turn: Turn,
+    /// `None` while the turn is open, and before the first.
+    pub outcome: Option<Outcome>,
+    /// When the turn started or, once it has ended, when it did that.
+    pub since: Option<Timestamp>,
+    /// The time of the last record.
+    pub time: Option<Timestamp>,
+    /// Tool calls of this turn that have no result yet.
+    pub open_calls: u32,
+    /// Subagents that have started and not ended.
+    pub workers: Vec<Worker>,
+    /// Asked with no dialog. The next prompt is its answer.
+    pub question: Option<Dated<String>>,
+}
+
+impl Progress {
+    pub fn is_in_turn(&self) -> bool {
+        self.turn.0 > 0 && self.outcome.is_none()
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Worker {
+    pub call_id: String,
+    pub id: String,
+    pub since: Option<Timestamp>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Dated<T> {
+    pub what: T,
+    pub at: Timestamp,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -68,10 +97,22 @@ impl Recorder {
     }
 
     pub fn set_time(&mut self, time: &str) {
-        self.tally.time = time.parse().ok().or(self.tally.time);
+        self.set_timestamp(time.parse().ok());
+    }
+
+    pub fn set_timestamp(&mut self, time: Option<Timestamp>) {
+        self.tally.progress.time = time.or(self.tally.progress.time);
+    }
+
+    fn dated(&self, text: &str) -> Dated<String> {
+        let what = text.trim().lines().next().unwrap_or_default().chars().take(HEADLINE).collect();
+        Dated { what, at: self.tally.progress.time.unwrap_or_default() }
     }
 
     pub fn emit(&mut self, kind: Kind, body: impl FnOnce() -> Body) -> Seq {
+        let open = &mut self.tally.progress.open_calls;
+        *open = (*open + u32::from(kind == Kind::ToolCall))
+            .saturating_sub(u32::from(kind == Kind::ToolResult));
         self.tally.seq.0 += 1;
         self.push(self.tally.seq, kind, false, body);
         self.tally.seq
@@ -82,7 +123,7 @@ impl Recorder {
     }
 
     fn push(&mut self, seq: Seq, kind: Kind, is_amendment: bool, body: impl FnOnce() -> Body) {
-        let Tally { turn, time, .. } = self.tally;
+        let Progress { turn, time, .. } = self.tally.progress;
         let is_wanted = self.wanted.contains(kind) && !(self.is_inherited && kind == Kind::Usage);
         let body = is_wanted.then(body);
         debug_assert!(body.as_ref().is_none_or(|body| body.kind() == kind));
@@ -90,7 +131,55 @@ impl Recorder {
     }
 
     pub fn user(&mut self, text: impl FnOnce() -> String) {
-        self.emit(Kind::User, || Body::User { text: text() });
+        self.tally.progress.question = None;
+        if self.tally.first_prompt.is_some() {
+            self.emit(Kind::User, || Body::User { text: text() });
+        } else {
+            let text = text();
+            self.tally.first_prompt = Some(self.dated(&text));
+            self.emit(Kind::User, || Body::User { text });
+        }
+    }
+
+    pub fn question(&mut self, text: &str) {
+        self.tally.progress.question = Some(self.dated(text));
+    }
+
+    pub fn tool_call(&mut self, id: &str, name: &str, input: impl FnOnce() -> Json) {
+        self.emit(Kind::ToolCall, || Body::ToolCall {
+            call_id: id.into(),
+            name: name.into(),
+            input: input(),
+            parent_call_id: None,
+        });
+    }
+
+    pub fn tool_result(&mut self, id: &str, is_error: bool, text: impl FnOnce() -> String) {
+        self.emit(Kind::ToolResult, || Body::ToolResult {
+            call_id: id.into(),
+            text: text(),
+            is_error,
+            parent_call_id: None,
+        });
+    }
+
+    pub fn compaction(&mut self, text: impl FnOnce() -> String) -> Seq {
+        self.emit(Kind::Compaction, || Body::Compaction { text: text() })
+    }
+
+    pub fn delegation(&mut self, call: &str, worker: &str, state: WorkerState, text: &str) {
+        let Progress { workers, time, .. } = &mut self.tally.progress;
+        workers.retain(|running| running.id != worker);
+        if state == WorkerState::Started {
+            workers.push(Worker { call_id: call.into(), id: worker.into(), since: *time });
+            workers.drain(..workers.len().saturating_sub(RUNNING_WORKERS));
+        }
+        self.emit(Kind::Delegation, || Body::Delegation {
+            call_id: call.into(),
+            worker: worker.into(),
+            state,
+            text: text.into(),
+        });
     }
 
     pub fn assistant(&mut self, text: impl FnOnce() -> String) {
@@ -110,14 +199,15 @@ impl Recorder {
     }
 
     pub fn is_in_turn(&self) -> bool {
-        matches!(self.tally.progress, Progress::Open { .. })
+        self.tally.progress.is_in_turn()
     }
 
     /// A turn that is still open when the next starts was interrupted.
     pub fn start_turn(&mut self) {
         self.end_turn(Outcome::Interrupted);
-        self.tally.turn.0 += 1;
-        self.tally.progress = Progress::Open { since: self.tally.time };
+        let progress = &mut self.tally.progress;
+        progress.turn.0 += 1;
+        (progress.outcome, progress.since, progress.open_calls) = (None, progress.time, 0);
         self.emit(Kind::TurnStart, || Body::TurnStart);
     }
 
@@ -130,7 +220,8 @@ impl Recorder {
     /// Does nothing outside a turn.
     pub fn end_turn(&mut self, outcome: Outcome) {
         if self.is_in_turn() {
-            self.tally.progress = Progress::Ended(outcome);
+            let progress = &mut self.tally.progress;
+            (progress.outcome, progress.since) = (Some(outcome), progress.time);
             self.emit(Kind::TurnEnd, || Body::TurnEnd { outcome });
         }
     }

@@ -2,6 +2,7 @@
 
 use std::collections::HashMap;
 use std::path::{Path, PathBuf};
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex, OnceLock};
 use std::time::Duration;
 
@@ -35,6 +36,8 @@ struct Feed {
     readers: watch::Sender<()>,
     last_left: Mutex<Instant>,
     delegations: Mutex<Delegations>,
+    /// Its readers are about to be woken by the clock.
+    has_alarm: AtomicBool,
 }
 
 /// The subagent of each call, as far as the transcript has been searched.
@@ -100,6 +103,7 @@ impl Feeds {
                 readers: watch::Sender::new(()),
                 last_left: Instant::now().into(),
                 delegations: Mutex::default(),
+                has_alarm: false.into(),
             });
             tokio::spawn(self.clone().close_when_left(binding.clone(), feed.clone()));
             feed
@@ -174,7 +178,19 @@ impl Lease {
                 format!("cannot read {}: {error}", self.binding.path.display()),
             )
         };
-        blocking(move || read(&mut transcript)).await?.map_err(unreadable)
+        let (read, unsettled_for) =
+            blocking(move || (read(&mut transcript), transcript.unsettled_for())).await?;
+        if let Some(delay) =
+            unsettled_for.filter(|_| !self.feed.has_alarm.swap(true, Ordering::Relaxed))
+        {
+            let feed = self.feed.clone();
+            tokio::spawn(async move {
+                tokio::time::sleep(delay).await;
+                feed.has_alarm.store(false, Ordering::Relaxed);
+                feed.subscription.get().map(Subscription::wake)
+            });
+        }
+        read.map_err(unreadable)
     }
 }
 

@@ -4,13 +4,15 @@ use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 use std::process::Child;
 
-use cotter_agents::{AGENTS, Agent, Site};
+use cotter_agents::{AGENTS, Agent, Setting, Site, hooks, spool};
 use cotter_api::NewSession;
 use cotter_session::environment::Environment;
 use cotter_session::{
     AgentLink, Client, Description, Draft, Error, Folder, Home, Result, cannot, programs,
 };
-use cotter_wire::{Millis, OsText, Spawn};
+use cotter_wire::{Millis, OsText, Size, Spawn};
+
+const USUAL_SIZE: Size = Size::new(120, 40);
 
 pub struct Launched {
     pub folder: Folder,
@@ -21,10 +23,16 @@ pub struct Launched {
 }
 
 pub fn launch(home: &Home, new: NewSession) -> Result<Launched> {
-    let size = new.size.checked().map_err(|error| Error::Invalid(error.to_string()))?;
+    let config = home.config()?;
+    let size = new
+        .size
+        .unwrap_or(USUAL_SIZE)
+        .checked()
+        .map_err(|error| Error::Invalid(error.to_string()))?;
     let cwd = working_folder(new.cwd.as_os_str().as_ref())?;
-    let cotter = Path::new(new.cotter.as_os_str());
-    let mut environment = Environment::new(&new.env);
+    let cotter = &new.cotter.map_or_else(programs::own_path, |path| Ok(path.as_os_str().into()))?;
+    let own = || std::env::vars_os().map(|(name, value)| (name.into(), value.into())).collect();
+    let mut environment = Environment::new(&new.env.unwrap_or_else(own));
     AGENTS.into_iter().for_each(|agent| remove_traces(agent, &mut environment));
 
     let mut run: Vec<OsString> = new.command.iter().map(|word| word.as_os_str().into()).collect();
@@ -46,14 +54,18 @@ pub fn launch(home: &Home, new: NewSession) -> Result<Launched> {
         group: new.group.clone(),
         ephemeral: new.ephemeral,
         created_at: Millis::now(),
+        parent: new.parent,
         agent: None,
         unbound: None,
     };
-    if let Some(agent) = cotter_agents::run_by(&run[0]) {
-        let folder =
-            cotter_agents::folder_of(agent, |name| environment.get(name).map(Into::into), &cwd);
-        bind(agent, folder, &cwd, cotter, &draft.folder, &mut run, &mut description)?;
+    let setting = Setting { variables: environment.variables(), cwd: cwd.clone() };
+    bind(&setting, &draft.folder, &mut run, &mut description)?;
+    let support = home.private("agents")?;
+    for (name, value) in AGENTS.iter().filter_map(|agent| agent.lookout(&setting, &support)) {
+        environment.set(name, value);
     }
+    environment.set(hooks::PROGRAM, cotter);
+    environment.set(hooks::FOLDER, draft.folder.path());
 
     let spawn = Spawn {
         session: draft.folder.id.to_string(),
@@ -63,7 +75,7 @@ pub fn launch(home: &Home, new: NewSession) -> Result<Launched> {
         env: draft.environment(environment, &cwd),
         cwd: cwd.into(),
         size,
-        scrollback: new.scrollback,
+        scrollback: config.scrollback,
         ring_size: None,
         preload: Default::default(),
         restore: None,
@@ -101,36 +113,38 @@ fn working_folder(given: &Path) -> Result<PathBuf> {
 
 /// Changes an agent's command line so that it tells the session which conversation it is in.
 fn bind(
-    agent: &dyn Agent,
-    folder: PathBuf,
-    cwd: &Path,
-    cotter: &Path,
+    setting: &Setting,
     session: &Folder,
     run: &mut Vec<OsString>,
     description: &mut Description,
 ) -> Result<()> {
-    let (spool, settings_file) = (session.spool(), session.agent_settings());
-    let words =
-        [cotter.to_str(), Some("hook"), spool.to_str()].into_iter().collect::<Option<Vec<_>>>();
-    let Some(hook) = words.and_then(|words| shlex::try_join(words).ok()) else {
-        description.unbound = Some("the path of cotter or of its state is not UTF-8".to_owned());
+    let Some((agent, arguments)) = cotter_agents::run_by(run) else { return Ok(()) };
+    if let Err(unbound) = agent.command().check(arguments) {
+        description.unbound = Some(unbound.to_string());
         return Ok(());
-    };
-    match agent.launch(
-        &run[1..],
-        &Site { cwd, folder: &folder, hook: &hook, settings_file: &settings_file },
-    ) {
-        Ok(launch) => {
-            if let Some(settings) = launch.settings {
-                cotter_os::file::replace(&settings_file, settings.as_bytes())
-                    .map_err(cannot("write", &settings_file))?;
-            }
-            run.splice(1.., launch.arguments);
-            let conversation = launch.binding.map(|binding| (binding.id, binding.path));
-            description.agent =
-                Some(AgentLink { name: agent.name().to_owned(), folder, conversation });
-        }
-        Err(unbound) => description.unbound = Some(unbound.to_string()),
     }
+    let (folders, settings_file) = (agent.folders(setting), session.agent_settings());
+    description.agent = Some(AgentLink { name: agent.name().to_owned(), folders: folders.clone() });
+    let start = run.len() - arguments.len();
+    // These would take added options for their own. The agent is then bound as one typed by hand is.
+    if run[..start]
+        .iter()
+        .any(|word| ["npm", "pnpm", "yarn", "-p", "--package"].iter().any(|name| word == name))
+    {
+        return Ok(());
+    }
+    let launch = agent.launch(
+        arguments,
+        &Site { cwd: &setting.cwd, folder: &folders[0], settings_file: &settings_file },
+    );
+    if let Some(settings) = launch.settings {
+        cotter_os::file::replace(&settings_file, settings.as_bytes())
+            .map_err(cannot("write", &settings_file))?;
+    }
+    if let Some(conversation) = launch.conversation {
+        spool::append(&session.spool(), agent.name(), conversation)
+            .map_err(cannot("write", &session.spool()))?;
+    }
+    run.splice(start.., launch.arguments);
     Ok(())
 }

@@ -4,13 +4,16 @@
 //! holders' sockets, the sessions' folders and the agents' transcripts. The command line also
 //! uses [`launch`] and [`Reader`] directly, where it needs no daemon.
 
+mod drive;
 mod feed;
 mod http;
 pub mod launch;
 mod link;
+mod notifier;
 mod reader;
 mod session;
 mod sessions;
+mod settings;
 mod watch;
 
 use std::io;
@@ -51,7 +54,7 @@ pub async fn serve(home: Home, post: &Post) -> Result<()> {
     let (mut terminate, mut interrupt) =
         (signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?);
     tokio::select! {
-        served = axum::serve(listener, http::router(daemon.clone())) => served?,
+        served = axum::serve(listener, http::router(daemon.clone()).into_make_service_with_connect_info::<http::Peer>()) => served?,
         () = daemon.stop.notified() => {}
         // Nobody could reach it again, and it would keep the next daemon from starting.
         () = daemon.socket_removed() => {}

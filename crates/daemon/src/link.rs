@@ -1,53 +1,157 @@
-//! The daemon's connection to one holder, on which it only listens.
+//! The daemon's one connection to a holder.
 
-use cotter_session::{Folder, Result, check_greeting};
-use cotter_wire::{Decoder, Frame, FrameError, Hello, Message, Request, Verb};
+use std::collections::VecDeque;
+use std::io;
+use std::sync::Mutex;
+
+use cotter_session::{Error, Folder, Result, check_greeting};
+use cotter_wire::{Answer, Decoder, Event, Frame, FrameError, Hello, Message, Request, Verb};
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::net::UnixStream;
+use tokio::net::unix::{OwnedReadHalf, OwnedWriteHalf};
+use tokio::sync::{mpsc, oneshot};
 
-pub struct Link {
-    socket: UnixStream,
+use crate::locked;
+
+/// With the text that follows a dump.
+type Asker = oneshot::Sender<(Answer, Vec<u8>)>;
+
+/// Requests go out in the order of the calls, whether or not their answers are awaited.
+#[derive(Clone)]
+pub struct Link(mpsc::UnboundedSender<(Verb, Asker)>);
+
+/// Carries a link's requests, for as long as it is run.
+pub struct Pump {
+    requests: mpsc::UnboundedReceiver<(Verb, Asker)>,
+    writer: OwnedWriteHalf,
+    reader: Reader,
+}
+
+struct Reader {
+    socket: OwnedReadHalf,
     decoder: Decoder,
 }
 
+fn hung_up() -> Error {
+    io::Error::from(io::ErrorKind::UnexpectedEof).into()
+}
+
+fn frame(verb: Verb, out: &mut Vec<u8>) -> Result<()> {
+    Ok(cotter_wire::put_json(out, &Request { id: 1, verb })?)
+}
+
 impl Link {
-    pub async fn open(folder: Folder) -> Result<(Self, Hello)> {
+    pub async fn open(folder: Folder) -> Result<(Self, Pump, Hello)> {
         // The usual case is at once. Only a socket that is gone is worth a thread to wait in.
         let socket = match folder.try_socket() {
             Ok(socket) => socket,
             Err(_) => tokio::task::spawn_blocking(move || folder.socket())
                 .await
-                .map_err(std::io::Error::from)??,
+                .map_err(io::Error::from)??,
         };
         socket.set_nonblocking(true)?;
-        let mut link = Self { socket: UnixStream::from_std(socket)?, decoder: Decoder::default() };
-        link.send(Verb::Hello).await?;
-        let hello = link.until(check_greeting).await?;
-        Ok((link, hello))
+        let (socket, mut writer) = UnixStream::from_std(socket)?.into_split();
+        let (mut reader, mut greeting) =
+            (Reader { socket, decoder: Decoder::default() }, Vec::new());
+        frame(Verb::Hello, &mut greeting)?;
+        writer.write_all(&greeting).await?;
+        let hello = reader
+            .until(
+                |frame| if let Frame::Json(json) = frame { check_greeting(json) } else { Ok(None) },
+            )
+            .await?;
+        let (link, requests) = mpsc::unbounded_channel();
+        Ok((Self(link), Pump { requests, writer, reader }, hello))
     }
 
-    pub async fn send(&mut self, verb: Verb) -> Result<()> {
-        let mut frame = Vec::new();
-        cotter_wire::put_json(&mut frame, &Request { id: 1, verb })?;
-        Ok(self.socket.write_all(&frame).await?)
+    pub fn ask(&self, verb: Verb) -> impl Future<Output = Result<(Answer, Vec<u8>)>> + use<> {
+        let (asker, answer) = oneshot::channel();
+        let _ = self.0.send((verb, asker));
+        async {
+            match answer.await.map_err(|_| hung_up())? {
+                (Answer::Error(failure), _) => Err(failure.into()),
+                answer => Ok(answer),
+            }
+        }
+    }
+}
+
+impl Pump {
+    /// Returns `Ok` at the program's exit.
+    pub async fn run(self, hear: impl Fn(&Event)) -> Result<()> {
+        let Self { mut requests, mut writer, mut reader } = self;
+        let askers = Mutex::new(VecDeque::<Asker>::new());
+        let write = async {
+            let mut batch = Vec::new();
+            while requests.recv_many(&mut batch, 8).await > 0 {
+                let mut frames = Vec::new();
+                for (verb, asker) in batch.drain(..) {
+                    locked(&askers).extend(frame(verb, &mut frames).ok().map(|()| asker));
+                }
+                // If the holder has gone, its last words are still there to be read.
+                let _ = writer.write_all(&frames).await;
+            }
+            std::future::pending().await
+        };
+        let read = async {
+            loop {
+                match reader.message().await? {
+                    Message::Event(event) => {
+                        hear(&event);
+                        if let Event::Exit(_) = event {
+                            return Ok(());
+                        }
+                    }
+                    Message::Reply(reply) => {
+                        let length =
+                            if let Answer::Dump(dump) = reply.answer { dump.length } else { 0 };
+                        let text = reader.chunks(length).await?;
+                        let _ = locked(&askers)
+                            .pop_front()
+                            .map(|asker| asker.send((reply.answer, text)));
+                    }
+                }
+            }
+        };
+        tokio::select! {
+            ended = write => ended,
+            ended = read => ended,
+        }
+    }
+}
+
+impl Reader {
+    async fn message(&mut self) -> Result<Message> {
+        self.until(|frame| match frame {
+            Frame::Json(json) => Ok(Some(serde_json::from_slice(json).map_err(FrameError::from)?)),
+            Frame::Chunk(_) => Ok(None),
+        })
+        .await
     }
 
-    pub async fn next(&mut self) -> Result<Message> {
-        self.until(|json| Ok(Some(serde_json::from_slice(json).map_err(FrameError::from)?))).await
+    async fn chunks(&mut self, length: usize) -> Result<Vec<u8>> {
+        let mut text = Vec::new();
+        while text.len() < length {
+            text.extend(
+                self.until(|frame| {
+                    Ok(if let Frame::Chunk(bytes) = frame { Some(bytes.to_vec()) } else { None })
+                })
+                .await?,
+            );
+        }
+        Ok(text)
     }
 
-    async fn until<T>(&mut self, take: impl Fn(&[u8]) -> Result<Option<T>>) -> Result<T> {
-        let mut buffer = [0; 1024];
+    async fn until<T>(&mut self, take: impl Fn(Frame<'_>) -> Result<Option<T>>) -> Result<T> {
+        let mut buffer = [0; 2048];
         loop {
             while let Some(frame) = self.decoder.next_frame()? {
-                if let Frame::Json(json) = frame
-                    && let Some(taken) = take(json)?
-                {
+                if let Some(taken) = take(frame)? {
                     return Ok(taken);
                 }
             }
             match self.socket.read(&mut buffer).await? {
-                0 => return Err(std::io::Error::from(std::io::ErrorKind::UnexpectedEof).into()),
+                0 => return Err(hung_up()),
                 count => self.decoder.push(&buffer[..count]),
             }
         }

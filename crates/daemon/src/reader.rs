@@ -8,20 +8,22 @@ use std::time::Duration;
 use cotter_agents::transcript::Transcript;
 use cotter_agents::{Agent, Binding};
 use cotter_api::{Code, Conversation, EventsQuery, Page, Problem, Wait};
-use cotter_conversation::status::{Activity, Evidence, Status};
-use cotter_conversation::{Cursor, Event, Key, Place, Selection, Tally};
+use cotter_conversation::status::{
+    Activity, Assessment, Life, Observations, Sight, Timing, assess,
+};
+use cotter_conversation::{Cursor, Event, Key, Place, Progress, Selection, Tally};
 use futures_util::future::select_all;
-use jiff::Timestamp;
+use jiff::{SignedDuration, Timestamp};
 use tokio::sync::watch;
-use tokio::time::{Instant, timeout_at};
+use tokio::time::{Instant, sleep_until};
 
 use crate::feed::{Feeds, Lease};
-use crate::session::Session;
+use crate::session::{Session, sleep_till};
 use crate::watch::Subscription;
 use crate::{Result, blocking};
 
 /// Short enough for any proxy's patience.
-const HOLD: Duration = Duration::from_secs(20);
+pub(crate) const HOLD: Duration = Duration::from_secs(20);
 
 enum Subject {
     /// Whichever conversation the session is in.
@@ -90,28 +92,23 @@ pub fn find_conversation(
 
 impl Reader {
     pub fn of_conversation(feeds: Arc<Feeds>, agent: &'static dyn Agent, binding: Binding) -> Self {
-        Self {
-            feeds,
-            subject: Subject::Conversation(agent, binding, None),
-            main: None,
-            worker: None,
-        }
+        Self::of_bound(feeds, agent, binding, None)
     }
 
     pub(crate) fn of_session(feeds: Arc<Feeds>, session: Arc<Session>) -> Self {
         Self { feeds, subject: Subject::Session(session), main: None, worker: None }
     }
 
-    /// Stays with the conversation that a session is in now.
+    /// Stays with one conversation. `session` is the last that was in it.
     pub(crate) fn of_bound(
         feeds: Arc<Feeds>,
         agent: &'static dyn Agent,
         binding: Binding,
-        session: Arc<Session>,
+        session: Option<Arc<Session>>,
     ) -> Self {
         Self {
             feeds,
-            subject: Subject::Conversation(agent, binding, Some(session)),
+            subject: Subject::Conversation(agent, binding, session),
             main: None,
             worker: None,
         }
@@ -122,26 +119,27 @@ impl Reader {
         let mut query = query.clone();
         loop {
             let mut wakers = (query.wait == Wait::Hold).then(Vec::new);
-            let page = self.page_now(&query, &mut wakers).await?;
+            let (page, changes_at) = self.page_now(&query, &mut wakers).await?;
             let Some(mut wakers) = wakers.filter(|_| page.holds && Instant::now() < deadline)
             else {
                 return Ok(page);
             };
             query.advance(&page);
-            let _ = timeout_at(
-                deadline,
-                select_all(wakers.iter_mut().map(|waker| Box::pin(waker.changed()))),
-            )
-            .await;
+            tokio::select! {
+            _ = select_all(wakers.iter_mut().map(|waker| Box::pin(waker.changed()))) => {}
+            () = sleep_till(changes_at) => {}
+            () = sleep_until(deadline) => {}
+            }
         }
     }
 
-    /// Adds to `wakers`, before looking, whatever could make the page different.
+    /// Adds to `wakers`, before looking, whatever could make the page different. Also returns when
+    /// the clock alone could.
     async fn page_now(
         &mut self,
         query: &EventsQuery,
         wakers: &mut Option<Vec<watch::Receiver<()>>>,
-    ) -> Result<Page> {
+    ) -> Result<(Page, Option<Timestamp>)> {
         let mut wake_on = |changes: &dyn Fn() -> watch::Receiver<()>| {
             wakers.iter_mut().for_each(|wakers| wakers.push(changes()))
         };
@@ -151,19 +149,31 @@ impl Reader {
         };
         session.iter().for_each(|session| wake_on(&|| session.news()));
         // Taken before the transcript is read, so that a page which says "exited" holds the last words.
-        let standing = session.map(|session| session.standing());
-        let bound = standing.as_ref().and_then(|standing| standing.binding.clone());
-        let (agent, binding, standing) = match &self.subject {
-            Subject::Session(session) => (session.agent()?, bound, standing),
-            Subject::Conversation(agent, own, _) => {
-                match bound.filter(|bound| bound.id == own.id) {
-                    Some(bound) => (*agent, Some(bound), standing),
-                    None => (*agent, Some(own.clone()), None),
-                }
+        session.iter().for_each(|session| session.hear_hooks());
+        let timing = session.as_ref().map(|session| session.timing()).unwrap_or_default();
+        let (seen, bound) = session
+            .as_ref()
+            .map(|session| session.state(|state| (state.observations(), state.conversation())))
+            .unzip();
+        let (conversation, seen) = match (&self.subject, bound.flatten()) {
+            (Subject::Session(session), None)
+                if session.occupant().is_none_or(|occupant| occupant.agent.is_none()) =>
+            {
+                return Err(session
+                    .lacks_agent("has no conversation", "`cotter screen` shows its terminal"));
             }
+            (Subject::Session(_), bound) => (bound, seen),
+            (Subject::Conversation(_, own, _), Some(bound)) if bound.1.id == own.id => {
+                (Some(bound), seen.filter(|seen| seen.life != Life::Exited))
+            }
+            (Subject::Conversation(agent, own, _), _) => (Some((*agent, own.clone())), None),
         };
-        if self.main.as_ref().map(|lease| &lease.binding) != binding.as_ref() {
-            self.main = binding.map(|binding| self.feeds.lease(agent, binding));
+        let left_at =
+            session.filter(|session| session.has_ended()).map(|session| session.view().active_at);
+        if self.main.as_ref().map(|lease| &lease.binding)
+            != conversation.as_ref().map(|(_, binding)| binding)
+        {
+            self.main = conversation.map(|(agent, binding)| self.feeds.lease(agent, binding));
         }
         self.main.iter().for_each(|lease| wake_on(&|| lease.changes()));
 
@@ -175,7 +185,7 @@ impl Reader {
                     let folder = || {
                         self.feeds
                             .watches
-                            .subscribe(vec![agent.worker_folder(&parent.binding.path)])
+                            .subscribe(vec![parent.agent.worker_folder(&parent.binding.path)])
                     };
                     let folder = worker.folder.get_or_insert_with(folder);
                     wake_on(&|| folder.changes());
@@ -197,44 +207,74 @@ impl Reader {
         let progress = match &self.main {
             // While a subagent is awaited, the status is its parent's.
             Some(parent) if lease.is_none() => {
-                parent.read(|transcript| Ok(transcript.tally().progress)).await?
+                parent.read(|transcript| Ok(transcript.tally().progress.clone())).await?
             }
-            _ => reading.tally.progress,
+            _ => reading.tally.progress.clone(),
         };
-        let status: Status = match &standing {
-            Some(standing) if query.worker.is_none() || lease.is_none() || standing.has_ended() => {
-                standing.status(progress)
+        let now = Timestamp::now();
+        let Assessment { status, changes_at } = match seen {
+            Some(seen)
+                if query.worker.is_none() || lease.is_none() || seen.life == Life::Exited =>
+            {
+                assess(&Observations { transcript: progress, ..seen }, timing, now)
             }
-            _ => Evidence::started().status(progress, Timestamp::MIN),
+            _ => assess_unattended(progress, left_at, timing, now),
         };
+        let stand_in = reading.tally.first_prompt.filter(|_| reading.title.is_none());
+        let title_due =
+            stand_in.as_ref().and_then(|first| first.at.checked_add(timing.title_wait).ok());
+        let title =
+            reading.title.or(stand_in.filter(|_| title_due <= Some(now)).map(|first| first.what));
 
         let conversation = lease.map(|Lease { binding, agent, .. }| Conversation {
             id: binding.id.clone(),
             agent: agent.name().to_owned(),
-            path: binding.path.to_string_lossy().into_owned(),
+            path: (!agent.source(binding).is_private())
+                .then(|| binding.path.to_string_lossy().into_owned()),
         });
-        let request = status.attention.as_ref().map_or("", |attention| &attention.request_id);
         let id = conversation.as_ref().map_or("", |conversation| &conversation.id);
-        let seen = Key::of(&[
-            status.activity.into(),
-            request,
-            reading.title.as_deref().unwrap_or_default(),
-            id,
-        ]);
+        let request = status.attention.as_ref().map_or("", |attention| &attention.request_id);
+        let seen =
+            Key::of(&[status.activity.into(), request, title.as_deref().unwrap_or_default(), id]);
         let is_news = !reading.events.is_empty()
             || query.after.and_then(|after| after.seen).is_some_and(|before| before != seen);
-        Ok(Page {
+        let page = Page {
             holds: !is_news && status.activity != Activity::Exited,
             events: reading.events,
             cursor: Cursor { place: reading.end, seen: Some(seen), ..start },
             more: reading.more,
             status,
-            title: reading.title,
+            title,
             usage: reading.tally.usage,
             conversation,
             unread: reading.tally.unread,
-        })
+        };
+        Ok((page, changes_at.into_iter().chain(title_due.filter(|&due| due > now)).min()))
     }
+}
+
+/// Of a conversation that no session is in, the transcript is all that is known.
+fn assess_unattended(
+    transcript: Progress,
+    left_at: Option<Timestamp>,
+    timing: Timing,
+    now: Timestamp,
+) -> Assessment {
+    /// A turn with no record for this long has been abandoned.
+    const SILENCE: SignedDuration = SignedDuration::from_hours(1);
+    let horizon = left_at.map(|at| at + SignedDuration::from_secs(1)).max(Some(now - SILENCE));
+    let is_abandoned = transcript.is_in_turn() && transcript.time < horizon;
+    let agent_since = is_abandoned.then_some(Timestamp::MAX);
+    assess(
+        &Observations {
+            agent_since,
+            screen: Sight::Input(String::new()),
+            transcript,
+            ..Observations::default()
+        },
+        timing,
+        now,
+    )
 }
 
 /// `with_totals` reads on to the end after a full page, which only pays where marks are kept.

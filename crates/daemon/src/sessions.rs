@@ -5,6 +5,7 @@ use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use cotter_api::{Code, ListQuery, NewSession, Problem};
+use cotter_os::process;
 use cotter_os::signals::{SIGHUP, SIGINT, SIGKILL, SIGQUIT, SIGTERM};
 use cotter_session::{Error, Folder, Home, Name, SessionId};
 use cotter_wire::Verb;
@@ -14,6 +15,7 @@ use tokio::time::{sleep, timeout};
 
 use crate::feed::Feeds;
 use crate::session::Session;
+use crate::settings::{self, Settings};
 use crate::{Result, blocking, launch, locked};
 
 /// Well past the holder's own last resort.
@@ -28,6 +30,7 @@ const ATTACHING: Duration = Duration::from_secs(5);
 pub struct Sessions {
     home: Home,
     feeds: Arc<Feeds>,
+    settings: Settings,
     known: Mutex<HashMap<SessionId, Arc<Session>>>,
     /// Found by id for a while after their folders have gone: followers are owed the last page.
     ephemeral: Mutex<HashMap<SessionId, Arc<Session>>>,
@@ -38,9 +41,11 @@ pub struct Sessions {
 impl Sessions {
     pub fn start(home: Home, feeds: Arc<Feeds>) -> Arc<Self> {
         let names = feeds.watches.subscribe(vec![home.names_folder()]);
+        let settings = settings::follow(home.clone(), &feeds.watches);
         let sessions = Arc::new(Self {
             home,
             feeds,
+            settings,
             known: Mutex::default(),
             ephemeral: Mutex::default(),
             news: watch::Sender::new(()),
@@ -81,17 +86,22 @@ impl Sessions {
         if let Some(session) = known.get(&folder.id) {
             return Ok(session.clone());
         }
-        let session =
-            Arc::new(Session::new(folder.clone(), folder.description()?, self.news.clone()));
+        let session = Arc::new(Session::new(
+            folder.clone(),
+            folder.description()?,
+            self.feeds.clone(),
+            self.settings.clone(),
+            self.news.clone(),
+        ));
         known.insert(folder.id, session.clone());
         let (sessions, followed) = (self.clone(), session.clone());
         tokio::spawn(async move {
             if !followed.description().ephemeral {
-                return followed.follow(&sessions.feeds).await;
+                return drop(followed.follow().await);
             }
             // Its holder removes the folder a moment before the exit is heard of.
             locked(&sessions.ephemeral).insert(followed.folder.id.clone(), followed.clone());
-            followed.follow(&sessions.feeds).await;
+            let _ = followed.follow().await;
             let _ = sessions.forget(followed.clone()).await;
             sleep(LAST_PAGE).await;
             locked(&sessions.ephemeral).remove(&followed.folder.id);
@@ -142,7 +152,42 @@ impl Sessions {
         Ok(session)
     }
 
+    /// By its variables, or by its being below a session's agent.
+    pub async fn is_an_agents_command(self: &Arc<Self>, pid: Option<u32>) -> bool {
+        let variables =
+            pid.and_then(process::surroundings).map(|found| found.variables).unwrap_or_default();
+        let mut marks = cotter_agents::AGENTS.iter().flat_map(|agent| agent.identity_variables());
+        if marks.any(|mark| variables.iter().any(|(name, _)| name == mark)) {
+            return true;
+        }
+        // The daemon may itself have been started by one, and the holders that it started are its children.
+        let is_own = |pid: u32| {
+            process::arguments(pid)
+                .first()
+                .is_some_and(|name| name == process::HOLDER_NAME || name == process::DAEMON_NAME)
+        };
+        let parent = |&pid: &u32| {
+            process::facts(pid)
+                .map(|facts| facts.parent)
+                .filter(|&parent| parent > 1 && !is_own(parent))
+        };
+        let ancestors: Vec<_> = std::iter::successors(pid, parent).collect();
+        self.all().await.iter().any(|session| {
+            session.state(|state| {
+                let agent = state.occupant.as_ref().filter(|_| state.is_running());
+                agent
+                    .and_then(|agent| agent.pid.or(Some(state.info.as_ref()?.pid)))
+                    .is_some_and(|pid| ancestors.contains(&pid))
+            })
+        })
+    }
+
     pub async fn kill(&self, session: &Session, signal: Option<i32>) -> Result<()> {
+        if let Some(number) =
+            signal.filter(|number| cotter_os::signals::number(&number.to_string()).is_none())
+        {
+            return Err(Problem::new(Code::Invalid, format!("there is no signal {number}")));
+        }
         let folder = session.folder.clone();
         let signalled = blocking(move || {
             folder.with_holder(|mut holder| {
@@ -175,10 +220,10 @@ impl Sessions {
 
     pub async fn rename(&self, session: &Session, name: Name) -> Result<()> {
         let (home, folder) = (self.home.clone(), session.folder.clone());
-        session.set_description(
+        let description =
             blocking(move || home.rename(&folder, name).and_then(|()| folder.description()))
-                .await??,
-        );
+                .await??;
+        session.update(|state| state.description = description);
         Ok(())
     }
 

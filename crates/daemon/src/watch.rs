@@ -55,6 +55,10 @@ impl Watches {
 }
 
 impl Subscription {
+    pub fn wake(&self) {
+        self.waker.send_replace(());
+    }
+
     /// Marked by each change from now on.
     pub fn changes(&self) -> watch::Receiver<()> {
         self.waker.subscribe()

@@ -62,10 +62,15 @@ impl Audience {
     }
 
     fn fit(&mut self, index: usize, session: &mut Session) {
-        let viewer = &self.viewers[index];
-        self.sized_by = Some(viewer.connection.id);
-        if let Some(size) = viewer.size {
+        let (id, size) = (self.viewers[index].connection.id, self.viewers[index].size);
+        self.sized_by = Some(id);
+        if let Some(size) = size.filter(|size| !size.has_cells_of(session.info.size)) {
             session.resize(size);
+            // Their windows have not changed, so they have not reflowed what they show.
+            self.viewers
+                .iter_mut()
+                .filter(|other| other.connection.id != id)
+                .for_each(Viewer::repaint);
         }
     }
 
@@ -73,6 +78,8 @@ impl Audience {
     pub fn window_changed(&mut self, index: usize, session: &mut Session) {
         if self.in_control() == Some(index) {
             self.fit(index, session);
+        } else {
+            self.viewers[index].repaint();
         }
     }
 

@@ -363,7 +363,7 @@ impl Holder {
         match source {
             Source::Program => _ = self.read_output(buffer),
             Source::ViewerTerminal(index) => {
-                let input = self.audience.viewers[index].read_terminal(buffer);
+                let input = self.audience.viewers[index].read_terminal(buffer, &self.session);
                 self.audience.input(index, input, &mut self.session);
             }
             Source::ViewerSocket(index) => {

@@ -1,6 +1,7 @@
 //! The program's reports, numbered and kept for a daemon that was away.
 
 use std::collections::VecDeque;
+use std::mem::discriminant;
 
 use cotter_wire::{Millis, Notice, Report};
 
@@ -12,16 +13,25 @@ pub struct Reports {
     count: u64,
 }
 
-fn is_overall_status(report: &Report) -> bool {
-    matches!(report.notice, Notice::Status { id: None, .. })
+/// Whether the later report makes the earlier one history.
+fn supersedes(later: &Notice, earlier: &Notice) -> bool {
+    match (earlier, later) {
+        (Notice::Status { id: Some(_), .. }, _) => true,
+        (_, Notice::Status { id: Some(_), .. }) => false,
+        _ => discriminant(earlier) == discriminant(later),
+    }
 }
 
 impl Reports {
     pub fn add(&mut self, notice: Notice) -> Report {
         if self.kept.len() == KEPT {
-            // No number of bells or subagents may push out the last word on the program's state.
-            let is_last_word = self.kept.iter().rposition(is_overall_status) == Some(0);
-            self.kept.remove(usize::from(is_last_word));
+            // No number of other reports may push out the last of its kind.
+            let is_history = |&index: &usize| {
+                self.kept
+                    .range(index + 1..)
+                    .any(|later| supersedes(&later.notice, &self.kept[index].notice))
+            };
+            self.kept.remove((0..KEPT).find(is_history).unwrap_or(0));
         }
         self.count += 1;
         let report = Report { number: self.count, at: Millis::now(), notice };

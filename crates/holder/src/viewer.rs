@@ -4,7 +4,7 @@
 
 use std::fs::File;
 use std::io::{self, Read};
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use cotter_os::terminal::Settings;
 use cotter_screen::Snapshot;
@@ -19,6 +19,7 @@ use crate::session::Session;
 
 /// The most output taken from the ring before the last has been written.
 const BATCH: usize = 16 << 10;
+const BETWEEN_EXCERPTS: Duration = Duration::from_millis(30);
 const SAVE_TITLE: &[u8] = b"\x1b[22;0t";
 const RESTORE_TITLE: &[u8] = b"\x1b[23;0t";
 
@@ -26,7 +27,7 @@ const RESTORE_TITLE: &[u8] = b"\x1b[23;0t";
 pub struct Terminal {
     pub file: File,
     outbox: Outbox,
-    _settings: Settings,
+    settings: Settings,
 }
 
 impl Terminal {
@@ -34,7 +35,7 @@ impl Terminal {
         rustix::io::ioctl_fionbio(&file, true)?;
         let settings = Settings::save(&file)?;
         settings.make_raw()?;
-        Ok(Self { file, outbox: Outbox::default(), _settings: settings })
+        Ok(Self { file, outbox: Outbox::default(), settings })
     }
 }
 
@@ -42,6 +43,8 @@ enum Flow {
     /// Its snapshot waits for the history to come from disk.
     Fetching(Snapshot),
     Live,
+    /// It is smaller than the session, so it gets excerpts of the screen. The next is not due before this.
+    Excerpts(Instant),
     NeedsRepaint,
     Leaving(Option<Exit>),
     Left,
@@ -117,9 +120,22 @@ impl Viewer {
     }
 
     pub fn repaint(&mut self) {
-        if matches!(self.flow, Flow::Live) {
+        if matches!(self.flow, Flow::Live | Flow::Excerpts(_)) {
             self.flow = Flow::NeedsRepaint;
         }
+    }
+
+    pub fn is_too_small(&self, session: &Session) -> bool {
+        self.size.is_some_and(|size| {
+            size.cols < session.info.size.cols || size.rows < session.info.size.rows
+        })
+    }
+
+    fn send_excerpt(&mut self, session: &Session) {
+        let excerpt = session.screen.excerpt(self.size.unwrap_or(session.info.size));
+        (self.position, self.flow) =
+            (session.ring.end(), Flow::Excerpts(Instant::now() + BETWEEN_EXCERPTS));
+        self.paint(&[&excerpt]);
     }
 
     /// Drops the output that the terminal has not shown yet, as the kernel does on Ctrl-C.
@@ -161,7 +177,12 @@ impl Viewer {
 
     pub fn deadline(&self, now: Instant) -> Option<Instant> {
         let stall = self.outbox().stalls_at().filter(|&at| at > now);
-        [stall, self.input_due, self.answer_due].into_iter().flatten().min()
+        let excerpt = if let Flow::Excerpts(due) = self.flow {
+            Some(due).filter(|&due| due > now)
+        } else {
+            None
+        };
+        [stall, excerpt, self.input_due, self.answer_due].into_iter().flatten().min()
     }
 
     fn send(&mut self, bytes: &[u8]) {
@@ -205,6 +226,13 @@ impl Viewer {
                 Flow::Left => return,
                 _ if is_broken => self.depart(Departure { exit: None, clean: false }),
                 _ if !is_drained => return,
+                Flow::Live if self.is_too_small(session) => self.send_excerpt(session),
+                Flow::Excerpts(_) if !self.is_too_small(session) => self.flow = Flow::NeedsRepaint,
+                Flow::Excerpts(due)
+                    if self.position < session.ring.end() && due <= Instant::now() =>
+                {
+                    self.send_excerpt(session)
+                }
                 Flow::Live if !session.ring.has(self.position) => self.flow = Flow::NeedsRepaint,
                 Flow::Live if self.position < session.ring.end() => self.send_next(session),
                 Flow::NeedsRepaint => {
@@ -216,7 +244,7 @@ impl Viewer {
                         (session.ring.end(), Flow::Live, None);
                     self.paint(&[&snapshot.repaint()]);
                 }
-                Flow::Live | Flow::Fetching(_) | Flow::Leaving(_) => return,
+                Flow::Live | Flow::Excerpts(_) | Flow::Fetching(_) | Flow::Leaving(_) => return,
             }
         }
     }
@@ -245,11 +273,16 @@ impl Viewer {
 
     /// Whether the end of the program's output has been handed over, or never will be.
     pub fn has_seen_all(&self, session: &Session) -> bool {
-        (matches!(self.flow, Flow::Live) && self.position == session.ring.end())
+        (matches!(self.flow, Flow::Live | Flow::Excerpts(_)) && self.position == session.ring.end())
             || self.outbox().is_stalled()
     }
 
-    pub fn read_terminal<'a>(&mut self, buffer: &'a mut [u8]) -> &'a [u8] {
+    pub fn read_terminal<'a>(&mut self, buffer: &'a mut [u8], session: &Session) -> &'a [u8] {
+        // The client was stopped, and its shell has taken the terminal back.
+        if self.terminal.as_ref().is_some_and(|terminal| !terminal.settings.is_raw()) {
+            self.leave(session, None);
+            return &[];
+        }
         match self.terminal.as_mut().map(|terminal| terminal.file.read(buffer)) {
             Some(Ok(count @ 1..)) => return &buffer[..count],
             Some(Err(error)) if is_transient(&error) => {}

@@ -26,6 +26,18 @@ pub fn replace(path: &Path, contents: &[u8]) -> io::Result<()> {
     swap_in(path, |draft| private().truncate(true).open(draft)?.write_all(contents))
 }
 
+/// The same, but it keeps the old one's mode, and a power cut also leaves one of the two.
+pub fn replace_durably(path: &Path, contents: &[u8]) -> io::Result<()> {
+    swap_in(path, |draft| {
+        let mut file = private().truncate(true).open(draft)?;
+        if let Ok(old) = fs::metadata(path) {
+            file.set_permissions(old.permissions())?;
+        }
+        file.write_all(contents).and_then(|()| file.sync_data())
+    })?;
+    path.parent().map_or(Ok(()), |folder| File::open(folder)?.sync_all())
+}
+
 pub fn replace_symlink(link: &Path, target: &Path) -> io::Result<()> {
     swap_in(link, |draft| symlink(target, draft))
 }

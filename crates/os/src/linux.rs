@@ -1,23 +1,39 @@
+use std::ffi::{OsStr, OsString};
 use std::fs::{self, File};
 use std::io;
 use std::os::fd::AsRawFd;
+use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
+use std::process::Command;
+use std::time::{Duration, SystemTime};
 
-use crate::process::Entry;
+use rustix::time::{ClockId, clock_gettime};
+
+use crate::process::{Entry, Facts, Surroundings};
 
 pub const OPEN_DESCRIPTORS: &str = "/proc/self/fd";
 pub const LAST_SIGNAL: i32 = 64;
 pub const MAX_SOCKET_PATH: usize = 107;
 
+pub fn facts(pid: u32) -> Option<Facts> {
+    let stat = fs::read(format!("/proc/{pid}/stat")).ok()?;
+    // The name comes first, and may itself hold spaces and brackets.
+    let name_end = stat.iter().rposition(|&byte| byte == b')')?;
+    let fields: Vec<_> = str::from_utf8(&stat[name_end + 1..]).ok()?.split_whitespace().collect();
+    let ticks: u64 = fields.get(19)?.parse().ok()?;
+    let started = Duration::from_millis(ticks * 1000 / rustix::param::clock_ticks_per_second());
+    let uptime = Duration::try_from(clock_gettime(ClockId::Boottime)).ok()?;
+    Some(Facts {
+        parent: fields[1].parse().ok()?,
+        foreground: fields[5].parse().ok(),
+        started: SystemTime::now() - uptime.saturating_sub(started),
+    })
+}
+
 pub fn process_table() -> Vec<Entry> {
     let entry = |folder: fs::DirEntry| {
         let pid = folder.file_name().to_str()?.parse().ok()?;
-        let stat = fs::read(folder.path().join("stat")).ok()?;
-        // The name comes first, and may itself hold spaces and brackets.
-        let name_end = stat.iter().rposition(|&byte| byte == b')')?;
-        let mut fields = str::from_utf8(&stat[name_end + 1..]).ok()?.split_whitespace();
-        let parent = fields.nth(1)?.parse().ok()?;
-        Some(Entry { pid, parent })
+        Some(Entry { pid, parent: facts(pid)?.parent })
     };
     fs::read_dir("/proc").into_iter().flatten().flatten().filter_map(entry).collect()
 }
@@ -28,9 +44,52 @@ pub fn children(pid: u32) -> Vec<u32> {
     listed.split_whitespace().filter_map(|child| child.parse().ok()).collect()
 }
 
-pub fn first_argument(pid: u32) -> Option<String> {
-    let arguments = fs::read(format!("/proc/{pid}/cmdline")).ok()?;
-    Some(String::from_utf8_lossy(arguments.split(|&byte| byte == 0).next()?).into_owned())
+fn words_in(pid: u32, file: &str) -> Vec<OsString> {
+    let block = fs::read(format!("/proc/{pid}/{file}")).unwrap_or_default();
+    let words = block.split(|&byte| byte == 0).filter(|word| !word.is_empty());
+    words.map(|word| OsStr::from_bytes(word).to_owned()).collect()
+}
+
+pub fn arguments(pid: u32) -> Vec<OsString> {
+    words_in(pid, "cmdline")
+}
+
+pub fn surroundings(pid: u32) -> Option<Surroundings> {
+    let split = |word: &OsString| {
+        word.to_str()?.split_once('=').map(|(name, value)| (name.into(), value.into()))
+    };
+    Some(Surroundings {
+        variables: words_in(pid, "environ").iter().filter_map(split).collect(),
+        cwd: fs::read_link(format!("/proc/{pid}/cwd")).ok()?,
+    })
+}
+
+pub fn desktop_notification(title: &str, text: &str) -> Command {
+    let mut command = Command::new("notify-send");
+    // It reads backslashes as escapes, and the desktop reads the rest as markup.
+    let text =
+        text.replace('\\', "\\\\").replace('&', "&amp;").replace('<', "&lt;").replace('>', "&gt;");
+    command.args(["--app-name=cotter", "--", title, &text]);
+    command
+}
+
+/// Why sessions may not outlast a logout here, and what to do about it.
+pub fn logout_risk() -> Option<(&'static str, &'static str)> {
+    let drop_ins = fs::read_dir("/etc/systemd/logind.conf.d").into_iter().flatten().flatten();
+    let mut files: Vec<_> = drop_ins.map(|file| file.path()).collect();
+    files.sort();
+    files.insert(0, "/etc/systemd/logind.conf".into());
+    let settings: String = files
+        .iter()
+        .filter_map(|file| fs::read_to_string(file).ok())
+        .map(|text| text + "\n")
+        .collect();
+    let value =
+        settings.lines().rev().find_map(|line| line.trim().strip_prefix("KillUserProcesses="))?;
+    ["yes", "true", "on", "1"].contains(&value).then_some((
+"systemd ends your processes when you log out",
+"run `loginctl enable-linger`, and start sessions by `systemd-run --user --scope cotter new`",
+))
 }
 
 pub fn open_files(pid: u32) -> Vec<PathBuf> {

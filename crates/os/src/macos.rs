@@ -1,8 +1,10 @@
+use std::ffi::OsString;
 use std::io;
 use std::path::{Path, PathBuf};
 use std::process::Command;
+use std::time::{Duration, SystemTime};
 
-use crate::process::Entry;
+use crate::process::{Entry, Facts, Surroundings};
 
 pub const OPEN_DESCRIPTORS: &str = "/dev/fd";
 pub const LAST_SIGNAL: i32 = 31;
@@ -28,9 +30,45 @@ pub fn children(pid: u32) -> Vec<u32> {
     listed.split_whitespace().filter_map(|child| child.parse().ok()).collect()
 }
 
-pub fn first_argument(pid: u32) -> Option<String> {
+pub fn facts(pid: u32) -> Option<Facts> {
+    let line = output_of("/bin/ps", &["-o", "ppid=,tpgid=,etime=", "-p", &pid.to_string()]);
+    let [parent, foreground, age] = line.split_whitespace().collect::<Vec<_>>()[..] else {
+        return None;
+    };
+    let parts = age.rsplit([':', '-']).zip([1, 60, 3600, 86_400]);
+    let seconds =
+        parts.map(|(part, unit)| Some(part.parse::<u64>().ok()? * unit)).sum::<Option<u64>>()?;
+    Some(Facts {
+        parent: parent.parse().ok()?,
+        foreground: foreground.parse().ok().filter(|&leader| leader > 0),
+        started: SystemTime::now() - Duration::from_secs(seconds + 1),
+    })
+}
+
+pub fn arguments(pid: u32) -> Vec<OsString> {
     let arguments = output_of("/bin/ps", &["-o", "args=", "-p", &pid.to_string()]);
-    arguments.split_whitespace().next().map(str::to_owned)
+    arguments.split_whitespace().map(Into::into).collect()
+}
+
+/// `ps` runs variables and their values together, so they cannot be told apart.
+pub fn surroundings(_: u32) -> Option<Surroundings> {
+    None
+}
+
+pub fn desktop_notification(title: &str, text: &str) -> Command {
+    let script =
+        "on run argv\ndisplay notification (item 2 of argv) with title (item 1 of argv)\nend run";
+    let mut command = Command::new("/usr/bin/osascript");
+    command.args(["-e", script, "--", title, text]);
+    command
+}
+
+/// Why sessions may not work as they do in a login, and what to do about it.
+pub fn logout_risk() -> Option<(&'static str, &'static str)> {
+    (output_of("/bin/launchctl", &["managername"]).trim() == "Background").then_some((
+        "sessions started here have no keychain, so agents may not be logged in",
+        "start them from a terminal on the desktop",
+    ))
 }
 
 pub fn open_files(pid: u32) -> Vec<PathBuf> {

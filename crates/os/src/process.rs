@@ -1,20 +1,46 @@
 //! Process trees, and starting processes that outlive their caller.
 
 use std::collections::HashMap;
+use std::ffi::OsString;
 use std::fs;
 use std::io;
 use std::os::unix::process::CommandExt;
+use std::path::PathBuf;
 use std::process::Command;
+use std::time::SystemTime;
 
 use rustix::fs::Mode;
 use rustix::process::{Pid, Resource, Rlimit, getrlimit, setrlimit};
 
 use crate::platform;
-pub use crate::platform::{adopt_orphans, children, open_files};
+pub use crate::platform::{adopt_orphans, arguments, children, facts, open_files, surroundings};
 
 /// The first arguments of cotter's own long-lived processes. Each heads a tree of its own.
 pub const HOLDER_NAME: &str = "cotter-hold";
 pub const DAEMON_NAME: &str = "cotter-daemon";
+
+pub struct Facts {
+    pub parent: u32,
+    /// The leader of the job that has its terminal.
+    pub foreground: Option<u32>,
+    pub started: SystemTime,
+}
+
+/// What a process was started with, and where it is now.
+pub struct Surroundings {
+    pub variables: Vec<(OsString, OsString)>,
+    pub cwd: PathBuf,
+}
+
+pub fn parent() -> Option<u32> {
+    Some(rustix::process::getppid()?.as_raw_pid().cast_unsigned())
+}
+
+/// The first process on the terminal that `pid` belongs to.
+pub fn session_leader(pid: u32) -> Option<u32> {
+    let leader = rustix::process::getsid(Some(Pid::from_raw(pid.cast_signed())?)).ok()?;
+    Some(leader.as_raw_pid().cast_unsigned())
+}
 
 pub(crate) struct Entry {
     pub pid: u32,
@@ -28,7 +54,7 @@ pub fn descendants(root: u32) -> Vec<u32> {
         children.entry(parent).or_default().push(pid);
     }
     let heads_a_tree = |pid: u32| {
-        platform::first_argument(pid).is_some_and(|name| name == HOLDER_NAME || name == DAEMON_NAME)
+        arguments(pid).first().is_some_and(|name| name == HOLDER_NAME || name == DAEMON_NAME)
     };
     let mut found = vec![root];
     let mut next = 0;

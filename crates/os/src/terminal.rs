@@ -35,6 +35,12 @@ impl Settings {
         Ok(Self { terminal: terminal.as_fd().try_clone_to_owned()?, original, raw })
     }
 
+    pub fn is_raw(&self) -> bool {
+        tcgetattr(&self.terminal).is_ok_and(|now| {
+            now.local_modes == self.raw.local_modes && now.output_modes == self.raw.output_modes
+        })
+    }
+
     pub fn make_raw(&self) -> io::Result<()> {
         Ok(tcsetattr(&self.terminal, OptionalActions::Now, &self.raw)?)
     }
@@ -43,10 +49,7 @@ impl Settings {
 impl Drop for Settings {
     fn drop(&mut self) {
         // After a killed client, the shell may already have made settings of its own.
-        let still_raw = tcgetattr(&self.terminal).is_ok_and(|now| {
-            now.local_modes == self.raw.local_modes && now.output_modes == self.raw.output_modes
-        });
-        if still_raw {
+        if self.is_raw() {
             let _ = tcsetattr(&self.terminal, OptionalActions::Now, &self.original);
         }
     }

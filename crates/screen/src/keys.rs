@@ -110,6 +110,23 @@ fn control_byte(character: char) -> Option<u8> {
 }
 
 impl Key {
+    pub const ENTER: Self = Self::plain(Code::Character('\r'));
+    pub const ESCAPE: Self = Self::plain(Code::Character('\x1b'));
+    pub const BACKSPACE: Self = Self::plain(Code::Character('\x7f'));
+    pub const DELETE: Self = Self::plain(Code::Numbered(3));
+    pub const UP: Self = Self::plain(Code::Cursor('A'));
+    pub const DOWN: Self = Self::plain(Code::Cursor('B'));
+    pub const RIGHT: Self = Self::plain(Code::Cursor('C'));
+    pub const LEFT: Self = Self::plain(Code::Cursor('D'));
+
+    const fn plain(code: Code) -> Self {
+        Self { code, modifiers: 0 }
+    }
+
+    pub const fn ctrl(letter: char) -> Self {
+        Self { code: Code::Character(letter), modifiers: CTRL }
+    }
+
     pub fn bytes(self, modes: InputModes) -> Vec<u8> {
         let parameter = self.modifiers + 1;
         let text = match (self.code, self.modifiers) {

@@ -129,6 +129,11 @@ impl Screen {
         snapshot
     }
 
+    /// Draws what fits on a smaller viewer, over whatever that shows.
+    pub fn excerpt(&self, viewer: Size) -> Vec<u8> {
+        snapshot::excerpt(&self.model.emulator, viewer)
+    }
+
     /// [`RESET`], and the undoing of what only some programs change.
     pub fn farewell(&self) -> Vec<u8> {
         snapshot::farewell(&self.model.emulator)

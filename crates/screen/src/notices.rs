@@ -10,6 +10,11 @@ use crate::scanner::ControlString;
 pub fn parse(string: ControlString<'_>) -> Option<Notice> {
     match string.command()? {
         (7501, pairs) => status(pairs),
+        (7577, pairs) => {
+            let words = pairs.split(':').find_map(|pair| pair.strip_prefix("argv="));
+            let argv = words.into_iter().flat_map(|words| words.split(',')).map(from_base64);
+            Some(Notice::Resume { argv: argv.collect::<Option<_>>()? })
+        }
         (9, text) => match text.split_once(';') {
             Some(("4", numbers)) => {
                 let mut numbers = numbers.split(';').map(|number| number.parse().ok());
@@ -29,13 +34,15 @@ pub fn parse(string: ControlString<'_>) -> Option<Notice> {
     }
 }
 
+fn from_base64(text: &str) -> Option<String> {
+    let bytes = BASE64_STANDARD_NO_PAD.decode(text.trim_end_matches('=')).ok()?;
+    Some(String::from_utf8_lossy(&bytes).into_owned())
+}
+
 fn status(pairs: &str) -> Option<Notice> {
     let decode = |(key, value): (&str, &str)| {
         let value = match key {
-            "msg" | "title" => {
-                let bytes = BASE64_STANDARD_NO_PAD.decode(value.trim_end_matches('=')).ok()?;
-                String::from_utf8_lossy(&bytes).into_owned()
-            }
+            "msg" | "title" => from_base64(value)?,
             _ => value.to_owned(),
         };
         Some((key.to_owned(), value))

@@ -51,7 +51,7 @@ pub fn write(grid: &Grid, line: Line, before: Seam, out: &mut Vec<u8>) -> Seam {
     seam
 }
 
-fn trimmed<'a>(grid: &Grid, mut cells: &'a [Square]) -> &'a [Square] {
+pub fn trimmed<'a>(grid: &Grid, mut cells: &'a [Square]) -> &'a [Square] {
     // Most of a row was never written, and that is quickest to see eight cells at a time.
     while let Some((rest, last)) = cells.split_last_chunk::<8>()
         && last.iter().fold(0, |bits, cell| bits | cell.raw()) == 0

@@ -17,9 +17,9 @@ use crate::rows::{self, Grid};
 pub const RESET: &str = concat!(
     // End a sequence that was cut off, and a held frame.
     "\x18\x1b\\\x1b[?2026l",
-    // Leave the alternate screen. Saving the cursor first makes that harmless on the main one.
+    // Leave the alternate screen. Entering it first keeps the cursor, had it been left already.
     // Each screen has its own stack of keyboard flags, and agents push more than once.
-    "\x1b[<99u\x1b[=0u\x1b7\x1b[?1049l\x1b[<99u\x1b[=0u\x1b[>4m",
+    "\x1b[?1049h\x1b[<99u\x1b[=0u\x1b[?1049l\x1b[<99u\x1b[=0u\x1b[>4m",
     // Resetting the region moves the cursor.
     "\x1b7\x1b[r\x1b[?6l\x1b8\x1b[?6l\x1b8",
     "\x1b[?9l\x1b[?1000l\x1b[?1002l\x1b[?1003l\x1b[?1005l\x1b[?1006l\x1b[?1015l\x1b[?1016l",
@@ -106,6 +106,27 @@ fn paint(grid: &Grid, mut seam: Seam, viewer_rows: usize) -> (Vec<u8>, usize) {
         text.truncate(text.len() - 2);
     }
     (text, count - viewer_rows)
+}
+
+/// As much of the screen as fits a smaller viewer, to which the program's own output means nothing.
+pub(crate) fn excerpt(emulator: &Emulator, viewer: Size) -> Vec<u8> {
+    let (grid, (col, row)) = (emulator.grid(), emulator.cursor());
+    let height = usize::from(viewer.rows);
+    let top = rows::used(grid).max(row + 1).saturating_sub(height).min(row);
+    let mut out = format!("\x1b[?2026h\x1b[?6l\x1b[r{PLAIN_PEN}").into_bytes();
+    for line in 0..height {
+        put!(out, "\x1b[{}H\x1b[K", line + 1);
+        if top + line < grid.screen_lines() {
+            let cells = &grid[Line::from(top + line)].inner;
+            rows::write_cells(
+                grid,
+                rows::trimmed(grid, &cells[..cells.len().min(viewer.cols.into())]),
+                &mut out,
+            );
+        }
+    }
+    put!(out, "\x1b[{};{}H\x1b[?2026l", row - top + 1, col + 1);
+    out
 }
 
 /// All that follows the main screen's text.

@@ -1,14 +1,19 @@
 //! The user's `config.toml`.
 
+use std::collections::BTreeMap;
 use std::io::ErrorKind;
 use std::path::Path;
+use std::sync::Arc;
 
+use cotter_conversation::status::Timing;
 use cotter_screen::keys::DetachKey;
-use serde::{Deserialize, Deserializer, de};
+use cotter_signs::Profile;
+use jiff::{SignedDuration, Span, SpanRelativeTo};
+use serde::{Deserialize, Deserializer, Serialize, de};
 
 use crate::{Error, Result, cannot};
 
-#[derive(Debug, PartialEq, Deserialize)]
+#[derive(Debug, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct Config {
     #[serde(deserialize_with = "detach_key")]
@@ -16,11 +21,78 @@ pub struct Config {
     /// Lines, for each new session.
     #[serde(deserialize_with = "scrollback")]
     pub scrollback: usize,
+    /// Lets an agent's own commands approve, deny and answer.
+    pub agents_may_answer: bool,
+    #[serde(with = "TimingSettings")]
+    pub status: Timing,
+    pub notify: Notify,
+    pub agents: BTreeMap<String, Arc<Profile>>,
+}
+
+#[derive(Deserialize)]
+#[serde(remote = "Timing", default = "Timing::default", deny_unknown_fields)]
+struct TimingSettings {
+    #[serde(deserialize_with = "span")]
+    stalled_after: SignedDuration,
+    #[serde(deserialize_with = "span")]
+    start_grace: SignedDuration,
+    #[serde(deserialize_with = "span")]
+    title_wait: SignedDuration,
+}
+
+#[derive(Debug, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Notify {
+    pub on: Vec<Occasion>,
+    pub desktop: bool,
+    /// Run by `sh`, with JSON as its input.
+    pub command: Option<String>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Occasion {
+    Attention,
+    Finished,
+    Failed,
+    Warning,
+}
+
+impl Default for Notify {
+    fn default() -> Self {
+        Self {
+            on: vec![Occasion::Attention, Occasion::Finished, Occasion::Failed],
+            desktop: true,
+            command: None,
+        }
+    }
+}
+
+/// Reads `500ms`, `30s`, `1h30m` or `7d`.
+pub fn duration(text: &str) -> Result<SignedDuration, String> {
+    let span = text.trim().to_lowercase().parse::<Span>().ok().filter(|span| !span.is_negative());
+    span.and_then(|span| span.to_duration(SpanRelativeTo::days_are_24_hours()).ok()).ok_or_else(
+        || format!("{text:?} is not a duration; write it with its unit, as in 500ms, 30s or 7d"),
+    )
+}
+
+fn span<'de, D: Deserializer<'de>>(deserializer: D) -> Result<SignedDuration, D::Error> {
+    let text = String::deserialize(deserializer).map_err(|_| {
+        de::Error::custom("a duration is written in quotes with its unit, as in \"30s\"")
+    })?;
+    duration(&text).map_err(de::Error::custom)
 }
 
 impl Default for Config {
     fn default() -> Self {
-        Self { detach_key: DetachKey::default(), scrollback: 10_000 }
+        Self {
+            detach_key: DetachKey::default(),
+            scrollback: 10_000,
+            agents_may_answer: false,
+            status: Timing::default(),
+            notify: Notify::default(),
+            agents: BTreeMap::new(),
+        }
     }
 }
 
@@ -61,7 +133,7 @@ mod tests {
         let config =
             load("\u{feff}# mine\r\n\r\ndetach_key = \"Ctrl+]\"\r\nscrollback = 5_000\r\n")
                 .unwrap();
-        assert_eq!(config, Config { detach_key: "C-]".parse().unwrap(), scrollback: 5000 });
+        assert_eq!((config.detach_key, config.scrollback), ("C-]".parse().unwrap(), 5000));
     }
 
     #[test]
@@ -70,6 +142,10 @@ mod tests {
             ("detach_key = 'q'", "Ctrl with"),
             ("scrolback = 1", "`scrollback`"),
             ("scrollback = -1", "number"),
+            ("status.stalled_after = 30", "with its unit"),
+            ("status.stalled_after = '30'", "with its unit"),
+            ("notify.on = ['done']", "`finished`"),
+            ("agents.mine.working = '('", "regular expression"),
         ] {
             let message = load(&format!("\n{text}")).unwrap_err().to_string();
             assert!(message.contains("line 2") && message.contains(cause), "{message}");

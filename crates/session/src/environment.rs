@@ -49,11 +49,15 @@ impl Environment {
         self.0.get(OsStr::new(name)).map(OsString::as_os_str).filter(|value| !value.is_empty())
     }
 
+    pub fn variables(&self) -> Vec<(OsString, OsString)> {
+        self.0.clone().into_iter().collect()
+    }
+
     pub fn remove(&mut self, names: &[&str]) {
         self.0.retain(|name, _| !names.iter().any(|removed| name == removed));
     }
 
-    fn set(&mut self, name: &str, value: impl Into<OsString>) {
+    pub fn set(&mut self, name: &str, value: impl Into<OsString>) {
         self.0.insert(name.into(), value.into());
     }
 
@@ -65,9 +69,7 @@ impl Environment {
         cwd: &Path,
     ) -> Vec<(OsText, OsText)> {
         self.remove(&OF_THE_TERMINAL);
-        if self.get("TERM_PROGRAM").is_some_and(|program| program == "tmux") {
-            self.remove(&["TERM_PROGRAM", "TERM_PROGRAM_VERSION"]);
-        }
+
         // True of the screen model, and known on every machine, as a forwarded `xterm-ghostty` is not.
         self.set("TERM", "xterm-256color");
         self.set("COLORTERM", "truecolor");

@@ -11,7 +11,7 @@ use cotter_os::file::{self, LifeLock};
 use cotter_wire::{Info, Millis, files};
 use serde::{Deserialize, Serialize};
 
-use crate::{Client, Error, Name, Result, SessionId, cannot};
+use crate::{Client, Error, Home, Name, Result, SessionId, cannot};
 
 /// What is settled when a session starts. It holds no variable's value: any may be a secret.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -23,6 +23,8 @@ pub struct Description {
     pub group: Option<String>,
     pub ephemeral: bool,
     pub created_at: Millis,
+    /// The session that it was started from.
+    pub parent: Option<SessionId>,
     pub agent: Option<AgentLink>,
     /// Why an agent's command has no conversation.
     pub unbound: Option<String>,
@@ -31,10 +33,8 @@ pub struct Description {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct AgentLink {
     pub name: String,
-    /// The agent's own folder, as the session's variables have it.
-    pub folder: PathBuf,
-    /// The id and transcript of its first conversation, where the launch settled that.
-    pub conversation: Option<(String, PathBuf)>,
+    /// The agent's own folders, as the session's variables have them.
+    pub folders: Vec<PathBuf>,
 }
 
 #[derive(Clone, Debug)]
@@ -44,6 +44,10 @@ pub struct Folder {
 }
 
 impl Folder {
+    pub fn at(path: PathBuf) -> Option<Self> {
+        Some(Self { id: SessionId::parse(path.file_name()?.to_str()?)?, path })
+    }
+
     pub(crate) fn new(path: PathBuf, id: SessionId) -> Self {
         Self { id, path }
     }
@@ -54,6 +58,25 @@ impl Folder {
 
     pub fn spool(&self) -> PathBuf {
         self.path.join("hooks.jsonl")
+    }
+
+    pub fn last_hook(&self, agent: &str) -> Option<PathBuf> {
+        Some(Home::at(self.path.ancestors().nth(2)?.to_owned()).last_hook(agent))
+    }
+
+    pub fn prompts(&self) -> PathBuf {
+        self.path.join("prompts.jsonl")
+    }
+
+    /// Locked while a prompt is typed into a running turn. A hook that comes before a dialog waits
+    /// for that, and leaves its time here.
+    pub fn gate(&self) -> PathBuf {
+        self.path.join("gate")
+    }
+
+    /// The last thing that the user was told of.
+    pub fn notified(&self) -> PathBuf {
+        self.path.join("notified")
     }
 
     pub fn agent_settings(&self) -> PathBuf {

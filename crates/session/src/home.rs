@@ -40,6 +40,10 @@ impl Home {
         &self.state
     }
 
+    pub fn config_path(&self) -> &Path {
+        &self.config
+    }
+
     pub fn config(&self) -> Result<Config> {
         Config::load(&self.config)
     }
@@ -69,6 +73,11 @@ impl Home {
 
     pub fn folder(&self, id: SessionId) -> Folder {
         Folder::new(self.state.join("sessions").join(id.as_str()), id)
+    }
+
+    /// Its time is when that agent last ran cotter's hook.
+    pub fn last_hook(&self, agent: &str) -> PathBuf {
+        self.state.join("agents").join(format!("{agent}.ran"))
     }
 
     /// Changes whenever a session starts or is renamed.

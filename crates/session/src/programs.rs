@@ -52,7 +52,7 @@ pub fn own_path() -> Result<PathBuf> {
 }
 
 /// The holder that was installed with `cotter`.
-pub(crate) fn holder_beside(cotter: &Path) -> Result<PathBuf> {
+pub fn holder_beside(cotter: &Path) -> Result<PathBuf> {
     let places = cotter.canonicalize().into_iter().chain([cotter.to_owned()]);
     places.map(|path| path.with_file_name(HOLDER_NAME)).find(|path| is_runnable(path)).ok_or_else(
         || {

@@ -146,6 +146,10 @@ pub enum Notice {
         text: String,
     },
     Bell,
+    /// OSC 7577: the command that would resume the program; empty if that is withdrawn.
+    Resume {
+        argv: Vec<String>,
+    },
     #[serde(other)]
     Unknown,
 }

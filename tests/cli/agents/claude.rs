@@ -45,7 +45,7 @@ fn the_users_own_settings_hooks_and_prompt_keep_working() {
     for session in ["file", "inline"] {
         until(
             || std::fs::read_to_string(rig.folder(session).spool()).unwrap_or_default(),
-            |spool| spool.contains("startup"),
+            |spool| spool.contains("bound"),
         );
     }
 }

@@ -57,7 +57,7 @@ fn the_users_own_hooks_keep_working() {
     rig.becomes("s", "ready");
     rig.ask("s", "one");
     assert!(rig.path("project/ran").exists());
-    assert!(std::fs::read_to_string(rig.folder("s").spool()).unwrap().contains("startup"));
+    assert!(std::fs::read_to_string(rig.folder("s").spool()).unwrap().contains("bound"));
 }
 
 #[test]

@@ -2,36 +2,45 @@
 
 mod claude;
 mod codex;
+mod driving;
 mod rig;
 
 use alacritty_terminal::term::TermMode;
+use driving::*;
 use rig::Rig;
 
 use crate::support::{Terminal, outline, pid, said, until};
 
-macro_rules! for_each_agent {
-    ($($test:ident),* $(,)?) => {$(
-        mod $test {
+/// Makes a test of each function for each agent.
+macro_rules! for_each {
+    ($agents:tt: $($test:ident),* $(,)?) => {$( for_each!($test, $agents); )*};
+    ($test:ident, [$($agent:ident),*]) => {
+        mod $test {$(
             #[test]
-            fn claude() {
-                super::$test(super::Rig::new("claude"));
+            fn $agent() {
+                super::$test(super::Rig::new(stringify!($agent)));
             }
-
-            #[test]
-            fn codex() {
-                super::$test(super::Rig::new("codex"));
-            }
-        }
-    )*};
+        )*}
+    };
 }
 
-for_each_agent![
+for_each! {
+    [claude, codex]:
     it_outlives_its_terminal_and_the_daemon,
     two_in_one_folder_stay_apart_through_clear,
     status_and_turns_follow_what_it_does,
     a_subagent_is_read_by_its_call,
     what_it_starts_is_neither_nested_nor_mistaken_for_it,
-];
+}
+
+for_each! {
+    [claude, codex, opencode, pi, gemini]:
+    prompts_in_a_row_outlast_the_daemon,
+    text_arrives_whole_and_stays_text,
+    only_an_answer_to_the_open_request_approves,
+    turns_are_steered_interrupted_and_failed,
+    it_is_bound_when_typed_into_a_shell,
+}
 
 fn it_outlives_its_terminal_and_the_daemon(rig: Rig) {
     let settings = || {
@@ -99,9 +108,7 @@ fn status_and_turns_follow_what_it_does(rig: Rig) {
     rig.enter("s", "count [[slow:600]]");
     rig.becomes("s", "working");
     rig.until_events("s", |events| said(events).len() == 3);
-    rig.ok(&["keys", "s", "Esc"]);
-    rig.becomes("s", "ready");
-    rig.ok(&["keys", "s", "C-u"]);
+    rig.press_until_stopped("s");
 
     let events = rig.ask("s", "break [[error:400]]");
     assert_eq!(rig.session("s")["activity"], "failed");
@@ -128,6 +135,7 @@ fn what_it_starts_is_neither_nested_nor_mistaken_for_it(rig: Rig) {
     let nest = "claude -p one && codex exec --skip-git-repo-check two && cotter new -d --name inner claude";
     // A login shell has a `PATH` of its own.
     rig.write("project/nest", format!("exec </dev/null; PATH={}; {nest}", rig.env["PATH"]));
+    rig.ok(&["hooks", "install", "claude"]);
     rig.launch("outer", if rig.agent == "claude" { &["--allowedTools", "Bash"] } else { &[] });
     rig.ask("outer", "go [[run:sh nest]]");
     rig.assert_said("outer", &["go [[run:sh nest]]", "Done: go"]);
@@ -139,8 +147,9 @@ fn what_it_starts_is_neither_nested_nor_mistaken_for_it(rig: Rig) {
     };
     assert_eq!(
         variables.iter().filter(is_trace).collect::<Vec<_>>(),
-        ["CLAUDE_CODE_ENABLE_TODO_TOOLS=1"]
+        ["CLAUDE_CODE_ENABLE_TODO_TOOLS=1", "CODEX_EXEC_SERVER_URL="]
     );
     rig.becomes("inner", "ready");
+    assert_eq!(rig.session("inner")["parent"], rig.session("outer")["id"]);
     assert_eq!(said(&rig.ask("inner", "recorded?")), ["recorded?", "You said: recorded?"]);
 }

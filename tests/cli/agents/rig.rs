@@ -1,9 +1,10 @@
 //! The real agents, set up to talk to a mock model and to nothing else.
 
+use std::fs::File;
 use std::io::{BufRead, BufReader};
 use std::ops::Deref;
 use std::path::{Path, PathBuf};
-use std::process::{Child, Command, Stdio};
+use std::process::{Child, Command, Output, Stdio};
 
 use serde_json::{Value, json};
 
@@ -14,7 +15,7 @@ const KEY: &str = "a-key-for-the-mock-only";
 pub struct Rig {
     pub world: World,
     pub agent: &'static str,
-    model: Child,
+    models: [Child; 2],
 }
 
 /// The native program in an npm package that `scripts/test` installed.
@@ -26,18 +27,33 @@ fn installed(pattern: &str) -> PathBuf {
     modules.join(String::from_utf8(found.stdout).unwrap().lines().next().unwrap())
 }
 
+/// With its URL.
+fn start_model(script: &str) -> (Child, String) {
+    let mut model = Command::new("python3");
+    model.arg(Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/cli/agents").join(script));
+    let mut model = model.stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().unwrap();
+    let url = BufReader::new(model.stdout.take().unwrap()).lines().next().unwrap().unwrap();
+    (model, url)
+}
+
+/// Pi asks nothing by itself.
+const PI_ASKS: &str = r#"export default (pi) => pi.on("tool_call", async ({ input }, { ui }) =>
+    await ui.confirm(`Run ${input.command}?`, "It changes files") ? undefined : { block: true });"#;
+
 impl Rig {
     pub fn new(agent: &'static str) -> Self {
-        let mut model = Command::new("python3");
-        model.arg(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/cli/agents/mock_model.py"));
-        let mut model = model.stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().unwrap();
-        let url = BufReader::new(model.stdout.take().unwrap()).lines().next().unwrap().unwrap();
+        let [(model, url), (chat_model, chat_url)] =
+            ["mock_model.py", "mock_chat_model.py"].map(start_model);
 
         let mut world = World::new();
         let project = world.path("project").display().to_string();
         for (name, pattern) in [
             ("claude", "@anthropic-ai/claude-code-*/claude"),
             ("codex", "@openai/codex-*/vendor/*/*/codex"),
+            ("gemini", "@google/gemini-cli/bundle/gemini.js"),
+            ("node", "node-linux-*/bin/node"),
+            ("opencode", "opencode-linux-*/bin/opencode"),
+            ("pi", "@earendil-works/pi-coding-agent/dist/bundle/cli.js"),
         ] {
             std::os::unix::fs::symlink(installed(pattern), world.path("bin").join(name)).unwrap();
         }
@@ -52,6 +68,13 @@ impl Rig {
             ("DISABLE_ERROR_REPORTING", "1"),
             ("DISABLE_TELEMETRY", "1"),
             ("CLAUDE_CODE_ENABLE_TODO_TOOLS", "1"),
+            ("GEMINI_API_KEY", KEY),
+            ("GOOGLE_GEMINI_BASE_URL", &chat_url),
+            ("OPENCODE_DISABLE_AUTOUPDATE", "1"),
+            ("OPENCODE_DISABLE_LSP_DOWNLOAD", "1"),
+            ("OPENCODE_DISABLE_MODELS_FETCH", "1"),
+            ("npm_config_offline", "true"),
+            ("PI_OFFLINE", "1"),
             ("SHELL", "/bin/bash"),
         ];
         world.env.extend(variables.map(|(name, value)| (name, value.to_owned())));
@@ -62,7 +85,10 @@ impl Rig {
             "projects": {&project: {"hasTrustDialogAccepted": true}},
         });
         world.write("home/.claude.json", onboarded.to_string());
-        world.write("home/.claude/settings.json", r#"{"permissions": {"defaultMode": "default"}}"#);
+        world.write(
+            "home/.claude/settings.json",
+            r#"{"permissions": {"defaultMode": "default", "allow": ["Bash(touch began)"]}}"#,
+        );
         let config = format!(
             r#"
             model_provider = "mock"
@@ -79,7 +105,93 @@ impl Rig {
             "#
         );
         world.write("home/.codex/config.toml", config);
-        Self { world, agent, model }
+        let api = format!("{chat_url}/v1");
+        for (file, settings) in [
+            (
+                "home/.config/opencode/opencode.json",
+                json!({
+                    "model": "mock/model", "enabled_providers": ["mock"], "permission": {"bash": {"touch ?*": "ask", "touch began": "allow"}},
+                    "provider": {"mock": {"npm": "@ai-sdk/openai-compatible", "models": {"model": {}}, "options": {"baseURL": api, "apiKey": KEY}}},
+                }),
+            ),
+            (
+                "home/.pi/agent/models.json",
+                json!({"providers": {"mock": {
+                    "baseUrl": api, "api": "openai-completions", "apiKey": KEY, "models": [{"id": "model", "contextWindow": 2_000_000}],
+                }}}),
+            ),
+            (
+                "home/.pi/agent/settings.json",
+                json!({"defaultProvider": "mock", "defaultModel": "model"}),
+            ),
+            ("home/.gemini/trustedFolders.json", json!({&project: "TRUST_FOLDER"})),
+            (
+                "home/.gemini/settings.json",
+                json!({
+                    "security": {"auth": {"selectedType": "gemini-api-key"}}, "model": {"name": "gemini-2.5-flash"},
+                    "general": {"enableAutoUpdate": false}, "privacy": {"usageStatisticsEnabled": false},
+                    "tools": {"allowed": ["run_shell_command(touch began)", "run_shell_command(sleep)"]},
+                }),
+            ),
+        ] {
+            world.write(file, settings.to_string());
+        }
+        Self { world, agent, models: [model, chat_model] }
+    }
+
+    /// The marker that has the model run a command.
+    pub fn run(&self, command: &str) -> String {
+        match self.agent {
+            "claude" | "codex" => format!("go [[run:{command}]]"),
+            "gemini" => format!("go [[tool:run_shell_command {}]]", json!({"command": command})),
+            _ => format!("go [[bash:{command}]]"),
+        }
+    }
+
+    /// The same, for one that an agent from [`Self::launch_asking`] asks about.
+    pub fn risky(&self, command: &str) -> String {
+        if self.agent == "codex" { format!("go [[risky:{command}]]") } else { self.run(command) }
+    }
+
+    pub fn launch_asking(&self, name: &str) {
+        match self.agent {
+            "codex" => self.launch(name, &["-s", "read-only"]),
+            "pi" => self.launch(name, &["-e", self.write("asks.js", PI_ASKS).to_str().unwrap()]),
+            _ => self.launch(name, &[]),
+        }
+    }
+
+    /// The output of a command on the session `s`, whose screen is shown if it fails.
+    #[track_caller]
+    pub fn drive(&self, arguments: &[&str]) -> String {
+        let output = self.output(arguments);
+        assert!(
+            output.status.success(),
+            "{output:?}\n{}{}",
+            self.ok(&["status", "s"]),
+            self.ok(&["screen", "s"])
+        );
+        String::from_utf8(output.stdout).unwrap().trim().to_owned()
+    }
+
+    #[track_caller]
+    pub fn answer_to(&self, text: &str) -> String {
+        self.drive(&["send", "s", text, "--wait"])
+    }
+
+    pub fn send_as_input(&self, text: &str) -> Output {
+        let mut command = self.cotter(&["send", "s", "-", "--wait", "--timeout", "3m"]);
+        command.stdin(File::open(self.write("prompt", text)).unwrap()).output().unwrap()
+    }
+
+    /// As a person would.
+    pub fn press_until_stopped(&self, name: &str) {
+        self.ok(&["keys", name, "Esc"]);
+        if self.agent == "opencode" {
+            self.shows(name, "again to interrupt");
+            self.ok(&["keys", name, "Esc"]);
+        }
+        until(|| self.session(name), |session| session["activity"] != "working");
     }
 
     /// Starts the agent, and waits until it takes a prompt.
@@ -89,14 +201,10 @@ impl Rig {
         self.becomes(name, "ready");
     }
 
-    /// Enter follows only once the text is seen to have landed.
     #[track_caller]
     pub fn enter(&self, name: &str, text: &str) {
-        let count = |screen: &str| screen.matches(text).count();
-        let before = count(&self.ok(&["screen", name]));
-        self.ok(&["keys", name, "--paste", text]);
-        until(|| self.ok(&["screen", name]), |screen| count(screen) > before);
-        self.ok(&["keys", name, "Enter"]);
+        let options: &[&str] = if text.starts_with('/') { &["--command"] } else { &[] };
+        self.ok(&[&["send", name, text], options].concat());
     }
 
     pub fn events(&self, name: &str) -> Vec<Value> {
@@ -140,6 +248,6 @@ impl Deref for Rig {
 
 impl Drop for Rig {
     fn drop(&mut self) {
-        let _ = self.model.kill().and_then(|()| self.model.wait());
+        self.models.iter_mut().for_each(|model| _ = model.kill().and_then(|()| model.wait()));
     }
 }

@@ -1,11 +1,11 @@
 use std::fs::{self, File};
 use std::io::Write;
 use std::path::PathBuf;
-use std::process::Stdio;
 
+use cotter_agents::spool::{Lead, Spool};
 use serde_json::{Value, json};
 
-use super::World;
+use super::{World, until};
 
 /// A session that cotter takes for Claude Code, whose transcript, hooks and reports are the test's.
 pub struct StandIn<'a> {
@@ -15,7 +15,7 @@ pub struct StandIn<'a> {
     pub transcript: PathBuf,
 }
 
-const TIME: &str = "2027-01-01T10:00:00.000Z";
+const TIME: &str = "2025-01-01T10:00:00.000Z";
 
 pub fn prompt(text: &str) -> Value {
     json!({
@@ -36,13 +36,25 @@ pub fn answer(text: &str) -> Value {
     })
 }
 
+/// As if it were written now.
+pub fn dated(mut record: Value) -> Value {
+    record["timestamp"] = jiff::Timestamp::now().to_string().into();
+    record
+}
+
 impl<'a> StandIn<'a> {
     pub fn start(world: &'a World, name: &'a str) -> Self {
-        world.install("claude", "stty raw -echo; echo started; exec cat");
+        // Each line of the pipe is the payload of a hook.
+        let hooks = r#"while read -r line; do echo "$line" | "$COTTER_PROGRAM" hook claude >>"$pipe.done"; done <>"$pipe""#;
+        let script = format!(
+            r#"pipe=$COTTER_FOLDER/hook; mkfifo "$pipe"; {hooks} & stty raw -echo; echo started; exec cat"#
+        );
+        world.install("claude", &script);
         world.ok(&["new", "-d", "--name", name, "claude"]);
         world.shows(name, "started");
-        let (id, transcript) =
-            world.folder(name).description().unwrap().agent.unwrap().conversation.unwrap();
+        let Lead { id, path } =
+            Spool::new(&world.folder(name).spool()).read().lead.clone().unwrap().signal;
+        let transcript = path.unwrap();
         fs::create_dir_all(transcript.parent().unwrap()).unwrap();
         Self { world, name, id, transcript }
     }
@@ -66,11 +78,11 @@ impl<'a> StandIn<'a> {
             "hook_event_name": name, "source": source, "session_id": id,
             "transcript_path": self.transcript.with_file_name(format!("{id}.jsonl")),
         });
-        let mut command = self.world.cotter(&["hook"]);
-        command.arg(self.world.folder(self.name).spool()).stdin(Stdio::piped());
-        let mut hook = command.spawn().unwrap();
-        write!(hook.stdin.take().unwrap(), "{payload}").unwrap();
-        assert!(hook.wait().unwrap().success());
+        let pipe = self.world.folder(self.name).path().join("hook");
+        let done = || fs::read(pipe.with_extension("done")).unwrap_or_default().len();
+        let before = done();
+        fs::write(&pipe, format!("{payload}\n")).unwrap();
+        until(done, |&done| done > before);
     }
 
     /// Moves to a new conversation, as `/clear` does.

@@ -2,7 +2,7 @@ use std::collections::BTreeMap;
 use std::fs;
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
-use std::process::{Child, Command, Stdio};
+use std::process::{Child, Command, Output, Stdio};
 
 use cotter_os::process;
 use cotter_os::signals::SIGKILL;
@@ -10,7 +10,7 @@ use cotter_session::{Folder, Home};
 use serde_json::Value;
 use tempfile::TempDir;
 
-use super::{is_alive, pid, signal, until};
+use super::{DEADLINE, is_alive, pid, until};
 
 pub const COTTER: &str = env!("CARGO_BIN_EXE_cotter");
 
@@ -89,17 +89,26 @@ impl World {
         command
     }
 
+    /// Of a command that is ended if it outlasts the deadline.
+    pub fn output(&self, arguments: &[&str]) -> Output {
+        self.program("timeout")
+            .args(["-s", "KILL", &DEADLINE.as_secs().to_string(), COTTER])
+            .args(arguments)
+            .output()
+            .unwrap()
+    }
+
     /// The output of a command that must succeed.
     #[track_caller]
     pub fn ok(&self, arguments: &[&str]) -> String {
-        let output = self.cotter(arguments).output().unwrap();
+        let output = self.output(arguments);
         assert!(output.status.success(), "{arguments:?}: {output:?}");
         String::from_utf8(output.stdout).unwrap()
     }
 
     #[track_caller]
     pub fn fails(&self, arguments: &[&str], code: i32, cause: &str) {
-        let output = self.cotter(arguments).output().unwrap();
+        let output = self.output(arguments);
         let message = String::from_utf8_lossy(&output.stderr);
         assert_eq!(output.status.code(), Some(code), "{arguments:?}: {message}");
         assert!(message.contains(cause), "{arguments:?}: {message}");
@@ -158,7 +167,7 @@ impl World {
 
     pub fn kill_daemon(&self) {
         let daemon = self.daemon();
-        signal(daemon, SIGKILL);
+        let _ = process::signal(daemon, SIGKILL);
         until(|| is_alive(daemon), |is_alive| !is_alive);
     }
 

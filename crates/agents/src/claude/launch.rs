@@ -2,38 +2,34 @@
 
 use std::ffi::OsString;
 use std::fs;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use serde_json::{Value, json};
 use uuid::Uuid;
 
-use super::locate;
 use crate::arguments::Arguments;
-use crate::spool::BINDING_HOOK;
-use crate::{Launch, Site, Unbound};
+use crate::hooks::{self, GlobalHook};
+use crate::{Launch, Site};
 
-const SUBCOMMANDS: &str = "accept-program agents attach auth auto-mode config doctor gateway import install kill logs \
-    mcp plugin plugins purge respawn rm setup-token stop ultrareview update upgrade";
-const ONE_SHOT: [&str; 6] = ["-p", "--print", "-h", "--help", "-v", "--version"];
-const ELSEWHERE: [&str; 4] = ["--bg", "--background", "--cloud", "--desktop"];
+const HOOKS: [&str; 3] = [hooks::STARTS, "UserPromptSubmit", "PreToolUse"];
 const RESUME: [&str; 2] = ["--resume", "-r"];
 /// With any of these the user has picked the conversation.
 const PICKERS: [&str; 7] =
     ["--session-id", "--resume", "-r", "--continue", "-c", "--from-pr", "--teleport"];
 
-pub fn launch(given: &[OsString], site: &Site<'_>) -> Result<Launch, Unbound> {
-    let words = Arguments::new(given);
-    let subcommand = given
-        .first()
-        .and_then(|first| first.to_str())
-        .filter(|first| SUBCOMMANDS.split(' ').any(|name| name == *first));
-    if let Some(word) = subcommand.or(words.find(&ONE_SHOT)) {
-        return Err(Unbound::NotInteractive(format!("claude {word}")));
+pub fn global_hook(agent: &str, file: PathBuf) -> GlobalHook {
+    GlobalHook {
+        file,
+        section: "hooks",
+        events: &HOOKS,
+        entry: hooks::group(agent),
+        needed_for: None,
     }
-    if let Some(word) = words.find(&ELSEWHERE) {
-        return Err(Unbound::Elsewhere(format!("claude {word}")));
-    }
+}
 
+/// With the id of the conversation, where that is settled.
+pub fn launch(agent: &str, given: &[OsString], site: &Site<'_>) -> (Option<String>, Launch) {
+    let words = Arguments::new(given);
     let mut arguments: Vec<OsString> = Vec::new();
     let last_id = |names| {
         words
@@ -61,18 +57,14 @@ pub fn launch(given: &[OsString], site: &Site<'_>) -> Result<Launch, Unbound> {
     };
     let mut rest = given.to_vec();
     // Settings that cannot be read are left for Claude Code to complain of.
-    let merged = settings.and_then(|settings| with_hook(settings, site.hook));
+    let merged = settings.and_then(|settings| with_hooks(settings, agent));
     if let Some(merged) = &merged {
         // A file may hold secrets, which must not move onto a command line.
         let value = if is_file { site.settings_file.into() } else { merged.into() };
         rest.splice(theirs.map_or(0..0, |used| used.at), ["--settings".into(), value]);
     }
     arguments.extend(rest);
-    Ok(Launch {
-        arguments,
-        binding: id.map(|id| locate(site.folder, site.cwd, &id)),
-        settings: merged.filter(|_| is_file),
-    })
+    (id, Launch { settings: merged.filter(|_| is_file), ..Launch::of(arguments) })
 }
 
 fn read_settings(file: &Path) -> Option<Value> {
@@ -96,9 +88,10 @@ fn read_settings(file: &Path) -> Option<Value> {
     Some(settings)
 }
 
-fn with_hook(mut settings: Value, command: &str) -> Option<String> {
-    let hooks = settings.as_object_mut()?.entry("hooks").or_insert(json!({}));
-    let groups = hooks.as_object_mut()?.entry(BINDING_HOOK).or_insert(json!([]));
-    groups.as_array_mut()?.push(json!({"hooks": [{"type": "command", "command": command}]}));
+fn with_hooks(mut settings: Value, agent: &str) -> Option<String> {
+    let events = settings.as_object_mut()?.entry("hooks").or_insert(json!({})).as_object_mut()?;
+    for event in HOOKS {
+        events.entry(event).or_insert(json!([])).as_array_mut()?.push(hooks::group(agent));
+    }
     Some(settings.to_string())
 }

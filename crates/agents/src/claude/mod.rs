@@ -1,5 +1,6 @@
 //! Claude Code.
 
+mod dialect;
 mod launch;
 mod parser;
 mod records;
@@ -10,10 +11,17 @@ use std::path::{Path, PathBuf};
 
 use serde::Deserialize;
 
+use crate::agent::restore_or;
+use crate::hooks::{GlobalHook, Payload};
+use crate::spool::Signal;
 use crate::{
-    Agent, Binding, Launch, Parser, Process, Site, Unbound, entries, file_name, files_below,
+    Agent, Binding, Command, Launch, Parser, Process, Setting, Site, entries, file_name,
+    files_below,
 };
-use parser::{ClaudeParser, INLINE_WORKER};
+pub use dialect::Dialect;
+pub use launch::{global_hook, launch};
+pub use parser::ClaudeParser;
+use parser::INLINE_WORKER;
 use records::Record;
 
 pub struct Claude;
@@ -55,6 +63,22 @@ impl Agent for Claude {
         "claude"
     }
 
+    fn command(&self) -> &'static Command {
+        &Command {
+            names: "claude claude.exe",
+            package: "@anthropic-ai/claude-code",
+            subcommands: "accept-program agents attach auth auto-mode config doctor gateway import install kill logs \
+                mcp plugin plugins purge respawn rm setup-token stop ultrareview update upgrade",
+            one_shot: "-p --print -v",
+            elsewhere: "--bg --background --cloud --desktop",
+            valued: "",
+        }
+    }
+
+    fn profile(&self) -> &'static str {
+        include_str!("profile.toml")
+    }
+
     fn identity_variables(&self) -> &'static [&'static str] {
         &[
             "AI_AGENT",
@@ -80,12 +104,22 @@ impl Agent for Claude {
         &[("GIT_EDITOR", "true")]
     }
 
-    fn folder_setting(&self) -> (&'static str, &'static str) {
-        ("CLAUDE_CONFIG_DIR", ".claude")
+    fn folders(&self, setting: &Setting) -> Vec<PathBuf> {
+        vec![setting.folder("CLAUDE_CONFIG_DIR", ".claude")]
     }
 
-    fn launch(&self, arguments: &[OsString], site: &Site<'_>) -> Result<Launch, Unbound> {
-        launch::launch(arguments, site)
+    fn launch(&self, arguments: &[OsString], site: &Site<'_>) -> Launch {
+        let (id, launch) = launch(self.name(), arguments, site);
+        let found = |id: String| Signal::Found(locate(site.folder, site.cwd, &id).into());
+        Launch { conversation: id.map(found), ..launch }
+    }
+
+    fn global_hook(&self, setting: &Setting) -> Option<GlobalHook> {
+        Some(global_hook(self.name(), self.folders(setting).first()?.join("settings.json")))
+    }
+
+    fn signals(&self, payload: &Payload) -> Vec<Signal> {
+        payload.usual_signals()
     }
 
     fn discover(&self, folder: &Path, process: &Process) -> Option<Binding> {
@@ -132,12 +166,8 @@ impl Agent for Claude {
         is_own.then(|| worker.unwrap_or(record.session_id.word()).to_owned())
     }
 
-    fn parser(&self, thread: Option<&str>) -> Box<dyn Parser> {
-        Box::new(ClaudeParser::new(thread))
-    }
-
-    fn restore_parser(&self, saved: &str) -> serde_json::Result<Box<dyn Parser>> {
-        Ok(Box::new(serde_json::from_str::<ClaudeParser>(saved)?))
+    fn parser(&self, binding: &Binding, saved: Option<&str>) -> Option<Box<dyn Parser>> {
+        restore_or(saved, ClaudeParser::new(binding.thread.as_deref(), Dialect::Claude))
     }
 
     fn find_worker(&self, parent: &Binding, call: &str, worker: Option<&str>) -> Option<Binding> {

@@ -9,6 +9,7 @@ use cotter_conversation::{Body, Kind, Outcome, Recorder, Seq, Todo, TodoState, W
 use serde::{Deserialize, Serialize};
 use xxhash_rust::xxh3::xxh3_64;
 
+use super::Dialect;
 use super::records::{Attachment, Block, Content, Details, Input, Message, Origin, Record};
 use crate::json::{self, Lazy, tagged};
 use crate::{Parser, Unread};
@@ -22,7 +23,7 @@ const THREAD_TIPS: usize = 16;
 const TASKS: usize = 200;
 
 /// Bookkeeping, and copies of what other records say.
-const SILENT: [&str; 20] = [
+const SILENT: [&str; 21] = [
     "agent-color",
     "agent-name",
     "agent-setting",
@@ -40,6 +41,7 @@ const SILENT: [&str; 20] = [
     "pr-link",
     "progress",
     "queue-operation",
+    "relocated",
     "tag",
     "tools-used",
     "worktree-state",
@@ -59,6 +61,7 @@ const INJECTED: [&str; 8] = [
 #[derive(Default, Serialize, Deserialize)]
 pub struct ClaudeParser {
     scope: Scope,
+    dialect: Dialect,
     /// This turn's end will be written as a record of its own.
     awaits_duration: bool,
     /// The last thing in this turn is a reply that could be its end.
@@ -98,7 +101,7 @@ struct AwaitedCall {
 impl Parser for ClaudeParser {
     fn record(&mut self, record: &str, out: &mut Recorder) -> Result<(), Unread> {
         let record: Record<'_> = serde_json::from_str(record)?;
-        if !self.is_in_scope(&record, out) {
+        if self.dialect.skips(&record) || !self.is_in_scope(&record, out) {
             return Ok(());
         }
         if let Some(time) = record.timestamp.some_word() {
@@ -128,17 +131,13 @@ impl Parser for ClaudeParser {
         }
         Ok(())
     }
-
-    fn save(&self) -> serde_json::Result<String> {
-        serde_json::to_string(self)
-    }
 }
 
 impl ClaudeParser {
-    pub fn new(thread: Option<&str>) -> Self {
+    pub fn new(thread: Option<&str>, dialect: Dialect) -> Self {
         let scope =
             thread.map(|root| Scope::Thread { root: root.to_owned(), tips: VecDeque::new() });
-        Self { scope: scope.unwrap_or_default(), ..Self::default() }
+        Self { scope: scope.unwrap_or_default(), dialect, ..Self::default() }
     }
 
     fn is_in_scope(&mut self, record: &Record<'_>, out: &mut Recorder) -> bool {
@@ -171,7 +170,7 @@ impl ClaudeParser {
         let mut unmatched = self.awaited.iter_mut().filter(|call| call.inline_worker.is_none());
         if let Some(call) = unmatched.find(|call| call.prompt_hash == prompt_hash) {
             let worker = call.inline_worker.insert(format!("{INLINE_WORKER}{}", first.uuid.word()));
-            delegation(&call.id, worker, WorkerState::Started, &call.description, out);
+            out.delegation(&call.id, worker, WorkerState::Started, &call.description);
         }
     }
 
@@ -199,7 +198,7 @@ impl ClaudeParser {
         if record.is_compact_summary.is_true() {
             match self.compaction.take() {
                 Some(seq) => out.amend(seq, Kind::Compaction, || Body::Compaction { text }),
-                None => _ = out.emit(Kind::Compaction, || Body::Compaction { text }),
+                None => _ = out.compaction(|| text),
             }
         } else if origin.is_none() && text.starts_with("[Request interrupted by user") {
             out.end_turn(Outcome::Interrupted);
@@ -250,12 +249,15 @@ impl ClaudeParser {
                 _ => {}
             }
         }
-        if let Some(usage) = message.usage {
-            out.usage(message.id.some_word(), message.model.some_word(), usage.into());
+        if let Some(tokens) =
+            message.usage.and_then(|usage| self.dialect.tokens(record, usage.into()))
+        {
+            out.usage(message.id.some_word(), message.model.some_word(), tokens);
         }
 
         let stop_reason = message.stop_reason.word();
-        let has_stopped = matches!(stop_reason, "end_turn" | "stop_sequence" | "refusal");
+        let has_stopped = matches!(stop_reason, "end_turn" | "stop_sequence" | "refusal")
+            || (stop_reason == "max_tokens" && matches!(self.dialect, Dialect::Qoder { .. }));
         let may_have_stopped = has_stopped || (stop_reason.is_empty() && !self.awaits_duration);
         self.is_answered =
             ends_in_text && may_have_stopped && !record.is_aborted_mid_stream.is_true();
@@ -268,8 +270,7 @@ impl ClaudeParser {
         match record.subtype.word() {
             "turn_duration" => out.end_turn(Outcome::Completed),
             "compact_boundary" => {
-                self.compaction =
-                    Some(out.emit(Kind::Compaction, || Body::Compaction { text: String::new() }));
+                self.compaction = Some(out.compaction(String::new));
             }
             "local_command" | "informational" => injected(&record.content.text(), out),
             _ => {}
@@ -278,12 +279,7 @@ impl ClaudeParser {
 
     fn tool_call(&mut self, block: &Block<'_>, out: &mut Recorder) {
         let (id, name) = (block.id.word(), block.name.word());
-        out.emit(Kind::ToolCall, || Body::ToolCall {
-            call_id: id.to_owned(),
-            name: name.to_owned(),
-            input: block.input.json(),
-            parent_call_id: None,
-        });
+        out.tool_call(id, name, || block.input.json());
         let input = || block.input.parse::<Input>().unwrap_or_default();
         match name {
             "Agent" | "Task" | "TaskCreate" => {
@@ -299,12 +295,7 @@ impl ClaudeParser {
                 self.awaited.drain(..self.awaited.len().saturating_sub(AWAITED_CALLS));
             }
             "TodoWrite" => {
-                let todos = || {
-                    input()
-                        .todos
-                        .into_iter()
-                        .map(|todo| Todo { text: todo.content, status: todo.status })
-                };
+                let todos = || input().todos.into_iter().map(Into::into);
                 out.emit(Kind::Todos, || Body::Todos { todos: todos().collect() });
             }
             "TaskUpdate" => self.update_task(input(), out),
@@ -315,12 +306,7 @@ impl ClaudeParser {
     fn tool_result(&mut self, block: &Block<'_>, details: Lazy<'_>, out: &mut Recorder) {
         let (call_id, is_error) = (block.tool_use_id.word(), block.is_error.is_true());
         self.is_answered = false;
-        out.emit(Kind::ToolResult, || Body::ToolResult {
-            call_id: call_id.to_owned(),
-            text: block.content.text(),
-            is_error,
-            parent_call_id: None,
-        });
+        out.tool_result(call_id, is_error, || block.content.text());
         let awaited = self.awaited.iter().position(|call| call.id == call_id);
         let Some(call) = awaited.and_then(|index| self.awaited.remove(index)) else { return };
         let details = details.parse::<Details<'_>>().unwrap_or_default();
@@ -330,7 +316,7 @@ impl ClaudeParser {
                 "async_launched" => WorkerState::Started,
                 _ => WorkerState::Completed,
             };
-            delegation(call_id, worker, state, &call.description, out);
+            out.delegation(call_id, worker, state, &call.description);
         }
         if let Some(task) = details.task {
             self.tasks.push((task.id, Todo { text: task.subject, status: TodoState::Pending }));
@@ -380,7 +366,13 @@ fn text_of(content: &Content<'_>) -> String {
 fn is_unmarked_prompt(record: &Record<'_>, text: &str) -> bool {
     // What `-p` was given is a local row too, but says where it came from.
     let is_local = record.row_source.is_present() && !record.prompt_source.is_present();
-    let is_marked = record.is_meta.is_true() || record.is_sidechain.is_true() || is_local;
+    let flags = [
+        record.is_meta,
+        record.is_sidechain,
+        record.is_virtual,
+        record.is_visible_in_transcript_only,
+    ];
+    let is_marked = is_local || flags.iter().any(|flag| flag.is_true());
     !is_marked && !INJECTED.iter().any(|opening| text.trim_start().starts_with(opening))
 }
 
@@ -412,7 +404,7 @@ fn injected(text: &str, out: &mut Recorder) {
             } else {
                 WorkerState::Failed
             };
-            delegation(call, worker, state, summary, out);
+            out.delegation(call, worker, state, summary);
         }
         json::join([summary, tag("result").unwrap_or_default()].into_iter().map(Into::into))
     } else if let Some(command) = tag("command-name") {
@@ -427,15 +419,6 @@ fn injected(text: &str, out: &mut Recorder) {
     if !shown.trim().is_empty() {
         out.notice(|| shown.trim_end().to_owned());
     }
-}
-
-fn delegation(call: &str, worker: &str, state: WorkerState, text: &str, out: &mut Recorder) {
-    out.emit(Kind::Delegation, || Body::Delegation {
-        call_id: call.into(),
-        worker: worker.into(),
-        state,
-        text: text.into(),
-    });
 }
 
 /// A long paste is recorded inside tags, which are not the person's words.

@@ -2,11 +2,11 @@
 
 use std::fmt;
 
-use cotter_conversation::{TodoState, Tokens};
+use cotter_conversation::Tokens;
 use serde::de::{SeqAccess, Visitor};
 use serde::{Deserialize, Deserializer};
 
-use crate::json::Lazy;
+use crate::json::{Lazy, WrittenTodo};
 
 #[derive(Default, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
@@ -29,6 +29,10 @@ pub struct Record<'a> {
     pub turn_origin: Lazy<'a>,
     pub row_source: Lazy<'a>,
     pub prompt_source: Lazy<'a>,
+    pub model_source: Lazy<'a>,
+    pub forked_from: Lazy<'a>,
+    pub is_virtual: Lazy<'a>,
+    pub is_visible_in_transcript_only: Lazy<'a>,
     #[serde(borrow)]
     pub message: Option<Message<'a>>,
     #[serde(borrow)]
@@ -163,11 +167,4 @@ pub struct Input {
     pub task_id: Option<String>,
     pub subject: Option<String>,
     pub status: Option<String>,
-}
-
-#[derive(Deserialize)]
-pub struct WrittenTodo {
-    pub content: String,
-    #[serde(default)]
-    pub status: TodoState,
 }

@@ -1,6 +1,7 @@
 //! Binds one launch of Codex by its command line, with no file of the user's edited.
 
 use std::ffi::OsString;
+use std::path::Path;
 
 use serde_json::json;
 use sha2::{Digest, Sha256};
@@ -8,54 +9,23 @@ use toml::{Table, Value};
 
 use super::Codex;
 use crate::arguments::{Arguments, Occurrence};
-use crate::spool::BINDING_HOOK;
-use crate::{Agent, Launch, Site, Unbound};
+use crate::hooks::{self, GlobalHook};
+use crate::spool::Signal;
+use crate::{Agent, Launch, Site};
 
-const SUBCOMMANDS: &str = "agents app-server archive completion debug delete doctor e exec exec-server features help \
-    login logout mcp migrate-nfs-db migrate-rollouts plugin queue remote-control review sandbox unarchive update";
-const VALUED: [&str; 18] = [
-    "-c",
-    "--config",
-    "-m",
-    "--model",
-    "-p",
-    "--profile",
-    "-s",
-    "--sandbox",
-    "-a",
-    "--ask-for-approval",
-    "-C",
-    "--cd",
-    "-i",
-    "--image",
-    "--enable",
-    "--disable",
-    "--add-dir",
-    "--local-provider",
-];
-const ONE_SHOT: [&str; 4] = ["-h", "--help", "-V", "--version"];
-const ELSEWHERE: [&str; 2] = ["--remote", "--cloud"];
+/// Each with its spelling in the keys of trust.
+const HOOKS: [(&str, &str); 2] =
+    [(hooks::STARTS, "session_start"), ("PermissionRequest", "permission_request")];
 /// Without it the terminal is only a client, and the agent lives in a daemon that all share.
 const NO_DAEMON: &str = "--no-daemon";
 
-pub fn launch(given: &[OsString], site: &Site<'_>) -> Result<Launch, Unbound> {
+pub fn launch(given: &[OsString], site: &Site<'_>) -> Launch {
     let words = Arguments::new(given);
-    let positionals = words.positionals(&VALUED);
-    let subcommand = positionals
-        .first()
-        .copied()
-        .filter(|first| SUBCOMMANDS.split(' ').any(|name| name == *first));
-    if let Some(word) = subcommand.or(words.find(&ONE_SHOT)) {
-        return Err(Unbound::NotInteractive(format!("codex {word}")));
-    }
-    if let Some(word) = words.find(&ELSEWHERE) {
-        return Err(Unbound::Elsewhere(format!("codex {word}")));
-    }
-
+    let positionals = words.positionals(&Codex.command().valued.split(' ').collect::<Vec<_>>());
     // A later `-c` replaces an earlier one's value, so ours come last, with the user's merged in.
     let overrides = words.values(&["--config", "-c"]);
     let after_theirs = overrides.last().map_or(0, |used| used.at.end);
-    let ours = hook_overrides(&overrides, site.hook)
+    let ours = hook_overrides(&overrides)
         .into_iter()
         .flatten()
         .flat_map(|setting| ["-c".into(), setting.into()]);
@@ -70,7 +40,10 @@ pub fn launch(given: &[OsString], site: &Site<'_>) -> Result<Launch, Unbound> {
         ["resume", id, ..] => Codex.find(site.folder, id).into_iter().find(|found| found.id == id),
         _ => None,
     };
-    Ok(Launch { arguments, binding, settings: None })
+    Launch {
+        conversation: binding.map(|binding| Signal::Found(binding.into())),
+        ..Launch::of(arguments)
+    }
 }
 
 /// The `hooks` table that the user's own `-c` options make.
@@ -90,22 +63,36 @@ fn their_hooks(overrides: &[Occurrence<'_>]) -> Option<Table> {
     config.remove("hooks").map_or(Some(Table::new()), |hooks| hooks.try_into().ok())
 }
 
-/// Adds the hook, and trusts that one hook alone. `None` if the user's own are malformed.
-fn hook_overrides(theirs: &[Occurrence<'_>], command: &str) -> Option<[String; 2]> {
-    let mut hooks = their_hooks(theirs)?;
-    let mut groups: Vec<Value> =
-        hooks.remove(BINDING_HOOK).map_or(Some(Vec::new()), |groups| groups.try_into().ok())?;
+/// Adds the hooks, and trusts those alone. `None` if the user's own are malformed.
+fn hook_overrides(theirs: &[Occurrence<'_>]) -> Option<Vec<String>> {
+    let (mut theirs, mut settings) = (their_hooks(theirs)?, Vec::new());
     let mut state: Table =
-        hooks.remove("state").map_or(Some(Table::new()), |state| state.try_into().ok())?;
+        theirs.remove("state").map_or(Some(Table::new()), |state| state.try_into().ok())?;
+    for (event, spelling) in HOOKS {
+        let mut groups: Vec<Value> =
+            theirs.remove(event).map_or(Some(Vec::new()), |groups| groups.try_into().ok())?;
+        // Codex hashes the hook with its defaults filled in, as compact JSON with sorted keys.
+        let hook = json!({"async": false, "command": hooks::command(Codex.name()), "timeout": 600, "type": "command"});
+        let hash = Sha256::digest(json!({"event_name": spelling, "hooks": [hook]}).to_string());
+        let key = format!("/<session-flags>/config.toml:{spelling}:{}:0", groups.len());
+        state.insert(
+            key,
+            Value::try_from(json!({"trusted_hash": format!("sha256:{hash:x}")})).ok()?,
+        );
+        groups.push(Value::try_from(hooks::group(Codex.name())).ok()?);
+        settings.push(format!("hooks.{event}={}", Value::from(groups)));
+    }
+    settings.push(format!("hooks.state={}", Value::from(state)));
+    Some(settings)
+}
 
-    // Codex hashes the hook with its defaults filled in, as compact JSON with sorted keys.
-    let hook = json!({"async": false, "command": command, "timeout": 600, "type": "command"});
-    let hash = Sha256::digest(json!({"event_name": "session_start", "hooks": [hook]}).to_string());
-    let key = format!("/<session-flags>/config.toml:session_start:{}:0", groups.len());
-    state.insert(key, Value::try_from(json!({"trusted_hash": format!("sha256:{hash:x}")})).ok()?);
-    groups.push(Value::try_from(json!({"hooks": [{"type": "command", "command": command}]})).ok()?);
-    Some([
-        format!("hooks.{BINDING_HOOK}={}", Value::from(groups)),
-        format!("hooks.state={}", Value::from(state)),
-    ])
+pub fn global_hook(folder: &Path) -> GlobalHook {
+    let events = &[HOOKS[0].0, HOOKS[1].0];
+    GlobalHook {
+        file: folder.join("hooks.json"),
+        section: "hooks",
+        events,
+        entry: hooks::group(Codex.name()),
+        needed_for: None,
+    }
 }

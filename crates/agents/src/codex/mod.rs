@@ -13,9 +13,13 @@ use std::path::{Path, PathBuf};
 
 use serde::Deserialize;
 
-use crate::transcript::{Segment, find_map};
+use crate::agent::restore_or;
+use crate::hooks::{GlobalHook, Payload};
+use crate::spool::Signal;
+use crate::transcript::{FileChain, Segment, Source, find_map};
 use crate::{
-    Agent, Binding, Launch, Parser, Process, Site, Unbound, entries, file_name, files_below,
+    Agent, Binding, Command, Launch, Parser, Process, Setting, Site, entries, file_name,
+    files_below,
 };
 use parser::CodexParser;
 use records::{Header, HistoryBase, Record};
@@ -89,9 +93,41 @@ fn base_file(later: &Path, base: &HistoryBase, files: &[PathBuf]) -> Option<Path
         .cloned()
 }
 
+/// The parts of earlier files that a transcript goes on from, oldest first.
+fn earlier_files(transcript: &Path) -> Vec<Segment> {
+    let (mut chain, mut files) = (Vec::<Segment>::new(), None);
+    while let later = chain.last().map_or(transcript, |segment| &segment.path)
+        && let Some(base) = header(later).and_then(|header| header.payload.history_base)
+        && let Some(path) =
+            base_file(later, &base, files.get_or_insert_with(|| neighbours(transcript)))
+        && chain.len() < LONGEST_CHAIN
+    {
+        chain.push(Segment { path, length: base.end_byte_offset });
+    }
+    chain.reverse();
+    chain
+}
+
 impl Agent for Codex {
     fn name(&self) -> &'static str {
         "codex"
+    }
+
+    fn command(&self) -> &'static Command {
+        &Command {
+            names: "codex",
+            package: "@openai/codex",
+            subcommands: "agents app-server archive completion debug delete doctor e exec exec-server features help \
+                login logout mcp migrate-nfs-db migrate-rollouts plugin queue remote-control review sandbox unarchive update",
+            one_shot: "-V",
+            elsewhere: "--remote --cloud",
+            valued: "-c --config -m --model -p --profile -s --sandbox -a --ask-for-approval -C --cd -i --image \
+                --enable --disable --add-dir --local-provider",
+        }
+    }
+
+    fn profile(&self) -> &'static str {
+        include_str!("profile.toml")
     }
 
     fn identity_variables(&self) -> &'static [&'static str] {
@@ -111,12 +147,26 @@ impl Agent for Codex {
         &[("GH_PAGER", "cat"), ("GIT_PAGER", "cat"), ("NO_COLOR", "1"), ("PAGER", "cat")]
     }
 
-    fn folder_setting(&self) -> (&'static str, &'static str) {
-        ("CODEX_HOME", ".codex")
+    fn folders(&self, setting: &Setting) -> Vec<PathBuf> {
+        vec![setting.folder("CODEX_HOME", ".codex")]
     }
 
-    fn launch(&self, arguments: &[OsString], site: &Site<'_>) -> Result<Launch, Unbound> {
+    fn launch(&self, arguments: &[OsString], site: &Site<'_>) -> Launch {
         launch::launch(arguments, site)
+    }
+
+    /// Set at all, it does what `--no-daemon` does. Empty, it does nothing else.
+    fn lookout(&self, setting: &Setting, _: &Path) -> Option<(&'static str, OsString)> {
+        const EXECUTOR: &str = "CODEX_EXEC_SERVER_URL";
+        setting.get(EXECUTOR).is_none().then(|| (EXECUTOR, OsString::new()))
+    }
+
+    fn global_hook(&self, setting: &Setting) -> Option<GlobalHook> {
+        Some(launch::global_hook(self.folders(setting).first()?))
+    }
+
+    fn signals(&self, payload: &Payload) -> Vec<Signal> {
+        payload.usual_signals()
     }
 
     /// It keeps its transcripts open, subagents' among them.
@@ -126,7 +176,7 @@ impl Agent for Codex {
                 id_in(path).is_some()
                     && header(path).is_some_and(|header| header.payload.parent_thread_id.is_none())
             };
-            let open = (process.open_files)(pid).into_iter().filter(is_main);
+            let open = cotter_os::process::open_files(pid).into_iter().filter(is_main);
             let path =
                 open.max_by_key(|path| path.metadata().and_then(|file| file.modified()).ok())?;
             Some(Binding::new(id_in(&path)?, &path))
@@ -149,26 +199,12 @@ impl Agent for Codex {
         }
     }
 
-    fn parser(&self, _: Option<&str>) -> Box<dyn Parser> {
-        Box::<CodexParser>::default()
+    fn source(&self, binding: &Binding) -> Box<dyn Source> {
+        Box::new(FileChain::new(binding.path.clone(), earlier_files))
     }
 
-    fn restore_parser(&self, saved: &str) -> serde_json::Result<Box<dyn Parser>> {
-        Ok(Box::new(serde_json::from_str::<CodexParser>(saved)?))
-    }
-
-    fn earlier_files(&self, transcript: &Path) -> Vec<Segment> {
-        let (mut chain, mut files) = (Vec::<Segment>::new(), None);
-        while let later = chain.last().map_or(transcript, |segment| &segment.path)
-            && let Some(base) = header(later).and_then(|header| header.payload.history_base)
-            && let Some(path) =
-                base_file(later, &base, files.get_or_insert_with(|| neighbours(transcript)))
-            && chain.len() < LONGEST_CHAIN
-        {
-            chain.push(Segment { path, length: base.end_byte_offset });
-        }
-        chain.reverse();
-        chain
+    fn parser(&self, _: &Binding, saved: Option<&str>) -> Option<Box<dyn Parser>> {
+        restore_or(saved, CodexParser::default())
     }
 
     fn title_file(&self, transcript: &Path) -> Option<PathBuf> {

@@ -5,7 +5,7 @@
 
 use std::collections::VecDeque;
 
-use cotter_conversation::{Body, Json, Kind, Outcome, Recorder, Tokens, WorkerState};
+use cotter_conversation::{Body, Json, Kind, Outcome, Recorder, Tokens, Turn, WorkerState};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use serde_json::value::RawValue;
@@ -51,6 +51,7 @@ enum Style {
 struct Call {
     id: String,
     turn_id: String,
+    turn: Turn,
     is_script: bool,
     is_open: bool,
     has_failed: bool,
@@ -76,9 +77,7 @@ impl Parser for CodexParser {
             "turn_context" => {
                 self.model = payload.model.some_word().map(Into::into).or(self.model.take())
             }
-            "compacted" => {
-                _ = out.emit(Kind::Compaction, || Body::Compaction { text: payload.message.text() })
-            }
+            "compacted" => _ = out.compaction(|| payload.message.text()),
             "token_usage_record" => {
                 self.has_usage_records = true;
                 let model = payload.model.some_word().or(self.model.as_deref());
@@ -92,10 +91,6 @@ impl Parser for CodexParser {
             _ => return Err(Unread),
         }
         Ok(())
-    }
-
-    fn save(&self) -> serde_json::Result<String> {
-        serde_json::to_string(self)
     }
 }
 
@@ -240,7 +235,12 @@ impl CodexParser {
     fn item(&mut self, item: &Item<'_>, turn_id: &str, out: &mut Recorder) {
         match item.variant.word() {
             "UserMessage" => self.user(Style::Items, || prompt(item.content), out),
-            "AgentMessage" => self.assistant(Style::Items, item.content, out),
+            "AgentMessage" => {
+                self.assistant(Style::Items, item.content, out);
+                if !item.questions.is_empty() {
+                    out.question(&item.content.text());
+                }
+            }
             "Reasoning" => self.reasoning(Style::Items, item.summary_text, out),
             "Plan" if !item.text.is_empty() => out.assistant(|| item.text.text()),
             "CommandExecution" if item.source.word() == "user_shell" => {
@@ -261,17 +261,13 @@ impl CodexParser {
         let name = call.name.some_word().unwrap_or(call.kind.word().trim_end_matches("_call"));
         self.is_answered = false;
         out.ensure_turn();
-        out.emit(Kind::ToolCall, || Body::ToolCall {
-            call_id: id.into(),
-            name: name.into(),
-            input: input(call),
-            parent_call_id: None,
-        });
+        out.tool_call(id, name, || input(call));
 
         let is_script = name == SCRIPT;
         self.calls.push_back(Call {
             id: id.into(),
             turn_id: self.turn_id.clone(),
+            turn: out.tally.progress.turn,
             is_script,
             is_open: true,
             has_failed: false,
@@ -300,13 +296,7 @@ impl CodexParser {
             is_error |= call.has_failed;
             call.is_open = false;
         }
-        let text = || steps::text_of(result.output);
-        out.emit(Kind::ToolResult, || Body::ToolResult {
-            call_id: id.into(),
-            text: text(),
-            is_error,
-            parent_call_id: None,
-        });
+        out.tool_result(id, is_error, || steps::text_of(result.output));
     }
 
     fn step(&mut self, item: &Item<'_>, turn_id: &str, out: &mut Recorder) {
@@ -331,6 +321,7 @@ impl CodexParser {
             is_error,
             parent_call_id: parent_call_id(),
         });
+        out.emitted.iter_mut().for_each(|step| step.turn = script.turn);
     }
 
     fn delegation(&mut self, item: &Item<'_>, out: &mut Recorder) {
@@ -350,13 +341,7 @@ impl CodexParser {
             .iter()
             .rfind(|(id, _)| id == worker)
             .map_or(item.id.word(), |(_, call)| call);
-        let text = || item.agent_path.text();
-        out.emit(Kind::Delegation, || Body::Delegation {
-            call_id: call_id.into(),
-            worker: worker.into(),
-            state,
-            text: text(),
-        });
+        out.delegation(call_id, worker, state, &item.agent_path.text());
     }
 
     fn token_count(&mut self, counters: Option<Counters>, out: &mut Recorder) {

@@ -57,6 +57,7 @@ pub struct Item<'a> {
     pub content: Lazy<'a>,
     pub text: Lazy<'a>,
     pub summary_text: Lazy<'a>,
+    pub questions: Lazy<'a>,
     pub status: Lazy<'a>,
     pub source: Lazy<'a>,
     pub command: Lazy<'a>,

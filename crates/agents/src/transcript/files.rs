@@ -27,11 +27,32 @@ pub struct Segment {
 
 /// Earlier segments and then a growing file, as one run of offsets.
 pub struct FileChain {
-    pub earlier: Vec<Segment>,
-    pub path: PathBuf,
+    earlier: Vec<Segment>,
+    path: PathBuf,
+    /// Until the file's first record, which names the earlier ones, has been seen.
+    find_earlier: Option<fn(&Path) -> Vec<Segment>>,
 }
 
 impl FileChain {
+    pub fn single(path: PathBuf) -> Self {
+        Self { earlier: Vec::new(), path, find_earlier: None }
+    }
+
+    pub fn new(path: PathBuf, find_earlier: fn(&Path) -> Vec<Segment>) -> Self {
+        Self { find_earlier: Some(find_earlier), ..Self::single(path) }
+    }
+
+    fn version(&self) -> Version {
+        fs::metadata(&self.path).map_or_else(
+            |_| Version::default(),
+            |file| Version {
+                identity: (file.ino(), self.own_start()),
+                length: file.len(),
+                modified: (file.mtime(), file.mtime_nsec()),
+            },
+        )
+    }
+
     fn own_start(&self) -> u64 {
         self.earlier.iter().map(|segment| segment.length).sum()
     }
@@ -46,15 +67,17 @@ fn open(path: &Path) -> io::Result<Option<File>> {
 }
 
 impl Source for FileChain {
-    fn version(&self) -> Version {
-        fs::metadata(&self.path).map_or_else(
-            |_| Version::default(),
-            |file| Version {
-                identity: (file.ino(), self.own_start()),
-                length: file.len(),
-                modified: (file.mtime(), file.mtime_nsec()),
-            },
-        )
+    fn files(&self) -> Vec<PathBuf> {
+        vec![self.path.clone()]
+    }
+
+    fn look(&mut self) -> io::Result<Version> {
+        let has_record =
+            |_: &mut _| find_map(&self.path, 1, |_| Some(())).is_ok_and(|first| first.is_some());
+        if let Some(find) = self.find_earlier.take_if(has_record) {
+            self.earlier = find(&self.path);
+        }
+        Ok(self.version())
     }
 
     fn fingerprint(&self, offset: u64) -> io::Result<u64> {
@@ -185,11 +208,7 @@ pub struct Tail {
 
 impl Tail {
     pub fn new(path: PathBuf) -> Self {
-        Self {
-            file: FileChain { earlier: Vec::new(), path },
-            version: Version::default(),
-            offset: 0,
-        }
+        Self { file: FileChain::single(path), version: Version::default(), offset: 0 }
     }
 
     pub fn path(&self) -> &Path {

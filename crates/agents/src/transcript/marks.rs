@@ -16,7 +16,7 @@ pub const SPACING: u64 = 1 << 20;
 /// Marks where reads lately ended, which is where followers ask from.
 const RECENT: usize = 32;
 /// A saved state only means something to the parsers that wrote it. Count up when they change.
-const FORMAT: &str = concat!(env!("CARGO_PKG_VERSION"), "/1");
+const FORMAT: &str = concat!(env!("CARGO_PKG_VERSION"), "/2");
 
 /// The state of the fold after the record that ends at `offset`.
 #[derive(Clone, Serialize, Deserialize)]
@@ -98,8 +98,8 @@ impl Marks {
     }
 
     /// Drops every mark if the source has been anything but appended to.
-    pub fn check(&mut self, source: &dyn Source) -> std::io::Result<()> {
-        let version = source.version();
+    pub fn check(&mut self, source: &mut dyn Source) -> std::io::Result<()> {
+        let version = source.look()?;
         let (offset, fingerprint) = self.furthest;
         if version != self.version
             && offset > 0

@@ -10,13 +10,14 @@ use std::collections::VecDeque;
 use std::io;
 use std::ops::ControlFlow;
 use std::path::{Path, PathBuf};
+use std::time::Duration;
 
 use cotter_conversation::{
     Cursor, Emission, Event, Key, Kind, Kinds, Place, Recorder, Selection, Tally, merge,
 };
-use files::FileChain;
-pub(crate) use files::find_map;
+pub(crate) use files::{FileChain, find_map};
 pub use files::{Segment, Tail};
+use jiff::Timestamp;
 pub use marks::sweep_index;
 use marks::{Mark, Marks, SPACING};
 use serde::{Deserialize, Serialize};
@@ -28,9 +29,26 @@ use crate::{AGENTS, Agent, Binding, Parser, json};
 const BATCH_EVENTS: usize = 2000;
 const BATCH_BYTES: usize = 2 << 20;
 
+/// A record that changes the meaning of the one before it has followed within milliseconds.
+const SECOND_THOUGHTS: Duration = Duration::from_millis(300);
+
 /// Where records come from: files, or the rows of a database.
 pub trait Source: Send {
-    fn version(&self) -> Version;
+    /// Those whose change is news.
+    fn files(&self) -> Vec<PathBuf>;
+
+    /// Whether its file holds more than this conversation, so that its bytes must not be shown.
+    fn is_private(&self) -> bool {
+        false
+    }
+
+    /// Comes before each read.
+    fn look(&mut self) -> io::Result<Version>;
+
+    /// How soon to look again, if it may change with no file event.
+    fn unsettled_for(&self) -> Option<Duration> {
+        None
+    }
     /// A sample of what lies before `offset`, to notice a rewrite that also made the source longer.
     fn fingerprint(&self, offset: u64) -> io::Result<u64>;
     /// Visits the records that end after `from`, in order.
@@ -68,7 +86,7 @@ pub enum OpenError {
     Io(PathBuf, io::Error),
     #[error("{0} is not a regular file; give the path of an agent's transcript")]
     NotAFile(PathBuf),
-    #[error("{0} is not a transcript of an agent that cotter knows ({known}), which has one JSON record a line, ended by a line feed", known = AGENTS.map(Agent::name).join(", "))]
+    #[error("{0} is not a transcript of an agent that cotter knows ({known}), which has one JSON record a line, ended by a line feed", known = crate::names().join(", "))]
     Unrecognised(PathBuf),
 }
 
@@ -83,6 +101,10 @@ pub fn identify(path: &Path) -> Result<Option<(&'static dyn Agent, Binding)>, Op
     if !path.metadata().map_err(failed)?.is_file() {
         return Err(OpenError::NotAFile(path.to_owned()));
     }
+    let path = &std::path::absolute(path).map_err(failed)?;
+    if let Some(claimed) = AGENTS.into_iter().find_map(|agent| Some((agent, agent.claim(path)?))) {
+        return Ok(Some(claimed));
+    }
     let (mut author, mut is_empty) = (None, true);
     let id = find_map(path, RECORDS, |record| {
         is_empty = false;
@@ -96,9 +118,7 @@ pub fn identify(path: &Path) -> Result<Option<(&'static dyn Agent, Binding)>, Op
         .unwrap_or_else(|| path.file_stem().unwrap_or_default().to_string_lossy().into_owned());
 
     match author {
-        Some(agent) => {
-            Ok(Some((agent, Binding::new(id, std::path::absolute(path).map_err(failed)?))))
-        }
+        Some(agent) => Ok(Some((agent, Binding::new(id, path)))),
         None if is_empty && files::is_unfinished(path).map_err(failed)? => Ok(None),
         None => Err(OpenError::Unrecognised(path.to_owned())),
     }
@@ -115,9 +135,9 @@ pub struct Batch {
 pub struct Transcript {
     agent: &'static dyn Agent,
     binding: Binding,
-    source: FileChain,
-    /// Whether the file's first record, which names any earlier files, has been seen.
-    is_chained: bool,
+    source: Box<dyn Source>,
+    /// How much longer the last record has to wait for one that may change its meaning.
+    undecided_for: Option<Duration>,
     marks: Marks,
     /// The fold at the furthest point read.
     tally: Tally,
@@ -138,7 +158,21 @@ impl Fold {
         Some(Mark { offset: self.place.offset, digest: self.place.digest, tally, parser })
     }
 
-    fn step(&mut self, record: &Record<'_>, wanted: Kinds) {
+    /// Shows the parser what follows a record that is undecided; or says how long to wait for that.
+    fn look_ahead(&mut self, record: &str, end: u64, source: &dyn Source) -> Option<Duration> {
+        let written = self.parser.is_undecided(record)?;
+        let mut show = |later: Record<'_>| match self
+            .parser
+            .look_ahead(record, &json::readable(later.bytes))
+        {
+            true => ControlFlow::Break(()),
+            false => ControlFlow::Continue(()),
+        };
+        source.scan(end, &mut show).ok()?.continue_value()?;
+        SECOND_THOUGHTS.checked_sub(Timestamp::now().duration_since(written).try_into().ok()?)
+    }
+
+    fn step(&mut self, record: &Record<'_>, text: &str, wanted: Kinds) {
         self.place = Place {
             offset: record.end,
             digest: xxh3_64_with_seed(record.bytes, self.place.digest),
@@ -146,7 +180,7 @@ impl Fold {
         };
         self.recorder.emitted.clear();
         (self.recorder.wanted, self.recorder.is_inherited) = (wanted, record.is_inherited);
-        if self.parser.record(&json::readable(record.bytes), &mut self.recorder).is_err() {
+        if self.parser.record(text, &mut self.recorder).is_err() {
             self.recorder.tally.unread += 1;
         }
     }
@@ -166,8 +200,8 @@ impl Transcript {
     pub fn new(agent: &'static dyn Agent, binding: Binding, index: Option<PathBuf>) -> Self {
         Self {
             agent,
-            source: FileChain { earlier: Vec::new(), path: binding.path.clone() },
-            is_chained: false,
+            source: agent.source(&binding),
+            undecided_for: None,
             marks: index.map(|index| Marks::load(index, &binding.path)).unwrap_or_default(),
             tally: Tally::default(),
             titles: agent.title_file(&binding.path).map(Tail::new),
@@ -178,11 +212,16 @@ impl Transcript {
 
     /// The files whose change is news.
     pub fn files(&self) -> Vec<PathBuf> {
-        [Some(self.source.path.as_path()), self.titles.as_ref().map(Tail::path)]
+        self.source
+            .files()
             .into_iter()
-            .flatten()
-            .map(Into::into)
+            .chain(self.titles.as_ref().map(|titles| titles.path().into()))
             .collect()
+    }
+
+    /// How soon after the last read there may be news though no file changes.
+    pub fn unsettled_for(&self) -> Option<Duration> {
+        self.undecided_for.or_else(|| self.source.unsettled_for())
     }
 
     /// What the records add up to, as far as the last read that reached the end.
@@ -195,33 +234,34 @@ impl Transcript {
     }
 
     fn check(&mut self) -> io::Result<()> {
-        if !self.is_chained
-            && find_map(&self.source.path, 1, |_| Some(())).is_ok_and(|first| first.is_some())
-        {
-            (self.source.earlier, self.is_chained) =
-                (self.agent.earlier_files(&self.source.path), true);
-        }
         if let Some(titles) = &mut self.titles {
             titles.read(&mut |record| {
                 self.outside_title =
                     self.agent.title_in(record, &self.binding.id).or(self.outside_title.take());
             });
         }
-        self.marks.check(&self.source)
+        self.marks.check(self.source.as_mut())
     }
 
     /// The fold at the last mark that is not past `offset`.
-    fn restore(&self, offset: u64) -> Fold {
+    fn restore(&self, offset: u64) -> io::Result<Fold> {
         let restored = self.marks.at_or_before(offset).and_then(|mark| {
             let place = mark.place();
             let recorder = Recorder::new(serde_json::from_str(&mark.tally).ok()?);
-            Some(Fold { place, recorder, parser: self.agent.restore_parser(&mark.parser).ok()? })
+            Some(Fold {
+                place,
+                recorder,
+                parser: self.agent.parser(&self.binding, Some(&mark.parser))?,
+            })
         });
-        restored.unwrap_or_else(|| Fold {
-            place: Place::default(),
-            recorder: Recorder::new(Tally::default()),
-            parser: self.agent.parser(self.binding.thread.as_deref()),
-        })
+        let fresh = || {
+            Some(Fold {
+                place: Place::default(),
+                recorder: Recorder::new(Tally::default()),
+                parser: self.agent.parser(&self.binding, None)?,
+            })
+        };
+        restored.or_else(fresh).ok_or_else(|| io::ErrorKind::InvalidData.into())
     }
 
     /// Folds on until `visit` stops it or the records end, and leaves marks on the way.
@@ -231,10 +271,16 @@ impl Transcript {
         wanted: impl Fn(u64) -> Kinds,
         mut visit: impl FnMut(&mut Fold) -> ControlFlow<()>,
     ) -> io::Result<ControlFlow<()>> {
-        let (marks, source) = (&mut self.marks, &self.source);
+        let (marks, source) = (&mut self.marks, self.source.as_ref());
+        let mut undecided_for = None;
         let mut ahead = marks.first_after(fold.place.offset);
         let flow = source.scan(fold.place.offset, &mut |record| {
-            fold.step(&record, wanted(record.end));
+            let text = json::readable(record.bytes);
+            undecided_for = fold.look_ahead(&text, record.end, source);
+            if undecided_for.is_some() {
+                return ControlFlow::Break(());
+            }
+            fold.step(&record, &text, wanted(record.end));
             if let Some(expected) = ahead.filter(|place| place.offset <= record.end) {
                 // An edit in the middle, such as a secret blacked out, shows only now.
                 if expected != fold.place {
@@ -250,7 +296,9 @@ impl Transcript {
         if marks.at_or_before(fold.place.offset).map_or(0, |mark| mark.offset) < fold.place.offset {
             fold.mark().into_iter().for_each(|mark| marks.add(mark, source));
         }
+        let flow = if undecided_for.is_some() { ControlFlow::Continue(()) } else { flow };
         if flow.is_continue() {
+            self.undecided_for = undecided_for;
             self.tally.clone_from(&fold.recorder.tally);
         }
         Ok(flow)
@@ -259,7 +307,7 @@ impl Transcript {
     /// Reads to the end, so that [`Self::tally`] is current.
     pub fn refresh(&mut self) -> io::Result<Place> {
         self.check()?;
-        let mut fold = self.restore(u64::MAX);
+        let mut fold = self.restore(u64::MAX)?;
         let _ = self.run(&mut fold, |_| Kinds::NONE, |_| ControlFlow::Continue(()))?;
         Ok(fold.place)
     }
@@ -273,7 +321,7 @@ impl Transcript {
         }
         let mut distance = SPACING / 16;
         loop {
-            let mut fold = self.restore(end.offset.saturating_sub(distance));
+            let mut fold = self.restore(end.offset.saturating_sub(distance))?;
             let is_whole = fold.place.offset == 0;
             // One more than is needed shows that the first one's place is exact.
             let mut starts = VecDeque::new();
@@ -307,7 +355,7 @@ impl Transcript {
     pub fn read(&mut self, after: Cursor, selection: &Selection) -> io::Result<Option<Batch>> {
         self.check()?;
         let from = after.place;
-        let mut fold = self.restore(from.offset.saturating_sub(u64::from(from.unread > 0)));
+        let mut fold = self.restore(from.offset.saturating_sub(u64::from(from.unread > 0)))?;
         let is_there =
             |fold: &Fold| (fold.place.offset, fold.place.digest) == (from.offset, from.digest);
         let mut is_found = is_there(&fold);

@@ -3,10 +3,12 @@ use axum::extract::State;
 use axum::http::HeaderMap;
 use axum::response::sse::Event;
 use axum::response::{IntoResponse, Response};
+use cotter_agents::Setting;
 use cotter_api::{Code, EventsQuery, Page, Problem, Wait};
 use futures_util::{StreamExt, stream};
 
 use super::{Id, Params, Result, Shared, data, wants_stream};
+use crate::session::State as SessionState;
 use crate::{Reader, blocking, find_conversation};
 
 /// A page of whichever conversation the session is in.
@@ -38,25 +40,36 @@ pub async fn of_conversation(
     query: Params<EventsQuery>,
 ) -> Result<Response> {
     let (wanted, feeds, sessions) = (id?.0, daemon.feeds.clone(), daemon.sessions.all().await);
-    let running_in = |id: &str| {
-        sessions.iter().find_map(|session| {
-            let standing = Some(session.standing()).filter(|standing| !standing.has_ended())?;
-            let binding = standing.binding.filter(|binding| binding.id == id)?;
-            Some(Reader::of_bound(feeds.clone(), session.agent().ok()?, binding, session.clone()))
-        })
+    let last_in = |id: &str| {
+        let bound = sessions.iter().filter_map(|session| {
+            Some((
+                session.clone(),
+                session.state(SessionState::conversation).filter(|(_, bound)| bound.id == id)?,
+            ))
+        });
+        bound.max_by_key(|(session, _)| (!session.has_ended(), session.view().active_at))
     };
-    if let Some(reader) = running_in(&wanted) {
-        return respond(reader, &headers, query?.0).await;
+    if let Some((session, (agent, binding))) =
+        last_in(&wanted).filter(|(session, _)| !session.has_ended())
+    {
+        return respond(Reader::of_bound(feeds, agent, binding, Some(session)), &headers, query?.0)
+            .await;
     }
-    let mut folders = cotter_agents::own_folders();
+    let mut folders = Setting::own().all_folders();
     for link in sessions.iter().filter_map(|session| session.description().agent) {
-        if !folders.iter().any(|(_, folder)| *folder == link.folder) {
-            folders.extend(cotter_agents::named(&link.name).zip(Some(link.folder)));
+        for folder in link.folders {
+            if !folders.iter().any(|(_, known)| *known == folder) {
+                folders.extend(cotter_agents::named(&link.name).zip(Some(folder)));
+            }
         }
     }
     let (agent, binding) = blocking(move || find_conversation(&wanted, &folders)).await??;
-    let reader =
-        running_in(&binding.id).unwrap_or_else(|| Reader::of_conversation(feeds, agent, binding));
+    let reader = Reader::of_bound(
+        feeds,
+        agent,
+        binding.clone(),
+        last_in(&binding.id).map(|(session, _)| session),
+    );
     respond(reader, &headers, query?.0).await
 }
 

@@ -1,11 +1,13 @@
 //! Thin routes over [`crate::sessions`] and [`crate::reader`].
 
+mod drive;
 mod events;
 mod sessions;
 
 use std::convert::Infallible;
 use std::sync::Arc;
 
+use axum::extract::connect_info::Connected;
 use axum::extract::rejection::{JsonRejection, PathRejection, QueryRejection};
 use axum::extract::{DefaultBodyLimit, State};
 use axum::http::header::ACCEPT;
@@ -13,15 +15,27 @@ use axum::http::{HeaderMap, StatusCode};
 use axum::response::sse::{Event, Sse};
 use axum::response::{IntoResponse, Response};
 use axum::routing::{get, post};
+use axum::serve::IncomingStream;
 use axum::{Json, Router};
 use cotter_api::{Code, Problem};
 use futures_util::{Stream, StreamExt};
+use tokio::net::UnixListener;
 use utoipa::OpenApi;
 
 use crate::Daemon;
 
 type Shared = State<Arc<Daemon>>;
 type Result<T, E = Refusal> = std::result::Result<T, E>;
+
+/// The process at the other end of a connection.
+#[derive(Clone)]
+pub struct Peer(Option<u32>);
+
+impl Connected<IncomingStream<'_, UnixListener>> for Peer {
+    fn connect_info(stream: IncomingStream<'_, UnixListener>) -> Self {
+        Self(stream.io().peer_cred().ok().and_then(|peer| peer.pid()?.try_into().ok()))
+    }
+}
 
 #[derive(OpenApi)]
 #[openapi(
@@ -35,6 +49,14 @@ type Result<T, E = Refusal> = std::result::Result<T, E>;
         sessions::rename,
         sessions::forget,
         sessions::kill,
+        drive::status,
+        drive::send,
+        drive::queue,
+        drive::receipt,
+        drive::cancel,
+        drive::wait,
+        drive::answer,
+        drive::interrupt,
         events::of_session,
         events::of_conversation
     )
@@ -54,6 +76,12 @@ pub fn router(daemon: Arc<Daemon>) -> Router {
             get(sessions::show).patch(sessions::rename).delete(sessions::forget),
         )
         .route("/v1/sessions/{session}/kill", post(sessions::kill))
+        .route("/v1/sessions/{session}/status", get(drive::status))
+        .route("/v1/sessions/{session}/prompts", get(drive::queue).post(drive::send))
+        .route("/v1/sessions/{session}/prompts/{prompt}", get(drive::receipt).delete(drive::cancel))
+        .route("/v1/sessions/{session}/wait", get(drive::wait))
+        .route("/v1/sessions/{session}/answer", post(drive::answer))
+        .route("/v1/sessions/{session}/interrupt", post(drive::interrupt))
         .route("/v1/sessions/{session}/events", get(events::of_session))
         .route("/v1/conversations/{conversation}/events", get(events::of_conversation))
         .fallback(unknown)
@@ -104,7 +132,8 @@ impl IntoResponse for Refusal {
         let status = match self.0.error {
             Code::Invalid => StatusCode::BAD_REQUEST,
             Code::NotFound => StatusCode::NOT_FOUND,
-            Code::Conflict => StatusCode::CONFLICT,
+            Code::Forbidden => StatusCode::FORBIDDEN,
+            Code::Conflict | Code::StaleRequest => StatusCode::CONFLICT,
             Code::StaleCursor => StatusCode::GONE,
             Code::Unreachable => StatusCode::BAD_GATEWAY,
             Code::Failed => StatusCode::INTERNAL_SERVER_ERROR,

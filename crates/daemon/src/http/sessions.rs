@@ -3,6 +3,7 @@ use std::sync::Arc;
 
 use axum::Json;
 use axum::extract::State;
+use axum::extract::rejection::JsonRejection;
 use axum::http::HeaderMap;
 use axum::response::{IntoResponse, Response};
 use cotter_api::{Kill, ListQuery, NewSession, Problem, Rename, Session};
@@ -70,7 +71,7 @@ impl Follower {
             if is_new && self.query.in_group(&view) && (!is_first || self.query.shows(&view)) {
                 changed.push(view.clone());
             }
-            if view.activity != Activity::Exited || session.folder.exists() {
+            if view.status.activity != Activity::Exited || session.folder.exists() {
                 now.insert(view.id.clone(), (session, view));
             }
         }
@@ -129,8 +130,12 @@ pub async fn forget(State(daemon): Shared, session: Id) -> Result<Json<Session>>
     post, path = "/v1/sessions/{session}/kill", params(("session" = String, Path)), request_body = Kill,
     responses((status = 200, body = Session), (status = "4XX", body = Problem))
 )]
-pub async fn kill(State(daemon): Shared, session: Id, kill: Body<Kill>) -> Result<Json<Session>> {
+pub async fn kill(
+    State(daemon): Shared,
+    session: Id,
+    kill: Result<Option<Json<Kill>>, JsonRejection>,
+) -> Result<Json<Session>> {
     let session = daemon.sessions.find(&session?).await?;
-    daemon.sessions.kill(&session, kill?.signal).await?;
+    daemon.sessions.kill(&session, kill?.and_then(|kill| kill.signal)).await?;
     Ok(Json(session.view()))
 }

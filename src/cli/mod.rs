@@ -1,8 +1,11 @@
 //! The command line.
 
+mod agents;
+
 use std::ffi::OsString;
 use std::path::PathBuf;
 
+pub use agents::{Goal, Hooks, Queue, Request, Send, Wait};
 use clap::builder::NonEmptyStringValueParser;
 use clap::{ArgGroup, Args, Parser, Subcommand};
 use cotter_conversation::{Cursor, Kinds};
@@ -12,7 +15,7 @@ use cotter_wire::Size;
 
 const AFTER_HELP: &str = "\
 A SESSION is its name, its id, or the start of its id.
-Exit status: 0 done, 1 failed, 2 wrong usage, 4 not found.";
+Exit status: 0 done, 1 failed, 2 wrong usage, 3 the agent needs a person, 4 not found, 124 timed out.";
 
 /// Keeps coding agents alive, and turns what they write into one live conversation.
 #[derive(Parser)]
@@ -36,6 +39,34 @@ pub enum Command {
     Ls(List),
     /// Print an agent's conversation
     Read(Box<Read>),
+    /// Give an agent a prompt, and return once it has recorded it
+    Send(Send),
+    /// List an agent's prompts that are not yet delivered
+    Queue(Queue),
+    /// Wait until agents are ready, need a person, exit or print something
+    Wait(Wait),
+    /// Say what an agent is doing, and how cotter knows
+    Status { session: String },
+    /// Allow what an agent asks to do, this once
+    Approve(Request),
+    /// Refuse what an agent asks to do, which ends its turn
+    Deny {
+        #[command(flatten)]
+        request: Request,
+        /// Have it go on with this instead
+        #[arg(long, value_parser = NonEmptyStringValueParser::new())]
+        reason: Option<String>,
+    },
+    /// Answer an agent's question or dialog
+    Answer {
+        #[command(flatten)]
+        request: Request,
+        /// An option's label or number, or an answer of your own
+        #[arg(allow_hyphen_values = true, value_parser = NonEmptyStringValueParser::new())]
+        text: String,
+    },
+    /// Stop an agent's turn
+    Interrupt { session: String },
     /// Print a session's screen
     Screen(Screen),
     /// Type into a session
@@ -49,6 +80,11 @@ pub enum Command {
     },
     /// Give a session another name
     Rename { session: String, name: Name },
+    /// Bind the agents that need an entry in their settings for that
+    #[command(subcommand)]
+    Hooks(Hooks),
+    /// Check the set-up
+    Doctor,
     /// Control the daemon, which any command starts when it is needed
     #[command(subcommand)]
     Daemon(Daemon),
@@ -68,7 +104,7 @@ pub struct New {
     /// Its size until a terminal attaches [default: this terminal's, or 120x40]
     #[arg(long, value_name = "COLSxROWS")]
     pub size: Option<Size>,
-    /// A label for `ls` and `kill`
+    /// A label for `ls`, `wait` and `kill`
     #[arg(long, value_parser = NonEmptyStringValueParser::new())]
     pub group: Option<String>,
     /// Keep no output on disk, and forget the session when it ends
@@ -182,13 +218,19 @@ pub struct Keys {
 }
 
 #[derive(Args)]
-#[command(group = ArgGroup::new("which").required(true))]
-pub struct Kill {
-    #[arg(group = "which", value_name = "SESSION")]
+#[command(group = ArgGroup::new("chosen").required(true))]
+pub struct Which {
+    #[arg(group = "chosen", value_name = "SESSION")]
     pub sessions: Vec<String>,
     /// Every running session of this group
-    #[arg(long, group = "which")]
+    #[arg(long, group = "chosen")]
     pub group: Option<String>,
+}
+
+#[derive(Args)]
+pub struct Kill {
+    #[command(flatten)]
+    pub which: Which,
     /// Send only this signal, which the program may survive [default: HUP, then TERM, then KILL]
     #[arg(short, long, value_parser = signal)]
     pub signal: Option<i32>,

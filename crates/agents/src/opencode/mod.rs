@@ -1,0 +1,110 @@
+//! OpenCode.
+
+mod database;
+mod parser;
+
+use std::ffi::OsString;
+use std::path::{Path, PathBuf};
+
+use database::Database;
+use parser::OpenCodeParser;
+use serde_json::{Value, json};
+
+use crate::agent::restore_or;
+use crate::arguments::Arguments;
+use crate::hooks::Payload;
+use crate::spool::{Lead, Signal};
+use crate::transcript::Source;
+use crate::{Agent, Binding, Command, Launch, Parser, Setting, Site, entries, file_name};
+
+pub struct OpenCode;
+
+const PLUGIN: &str = include_str!("plugin.js");
+const CONFIG: &str = "OPENCODE_CONFIG_CONTENT";
+
+impl Agent for OpenCode {
+    fn name(&self) -> &'static str {
+        "opencode"
+    }
+
+    fn command(&self) -> &'static Command {
+        &Command {
+            names: "opencode .opencode",
+            package: "opencode-ai",
+            subcommands: "acp agent attach auth completion db debug export github import mcp models plugin providers run serve session stats uninstall upgrade web",
+            one_shot: "-v",
+            elsewhere: "",
+            valued: "-m --model -s --session --agent --prompt --log-level --port --hostname",
+        }
+    }
+
+    fn profile(&self) -> &'static str {
+        include_str!("profile.toml")
+    }
+
+    fn identity_variables(&self) -> &'static [&'static str] {
+        &["OPENCODE", "OPENCODE_PID"]
+    }
+
+    /// Its databases: one for each release channel.
+    fn folders(&self, setting: &Setting) -> Vec<PathBuf> {
+        let data = setting.folder("XDG_DATA_HOME", ".local/share").join("opencode");
+        let usual = data.join(setting.get("OPENCODE_DB").map_or("opencode.db".as_ref(), Path::new));
+        let is_channel = |path: &PathBuf| {
+            file_name(path).starts_with("opencode-") && file_name(path).ends_with(".db")
+        };
+        [usual].into_iter().chain(entries(&data).filter(is_channel)).collect()
+    }
+
+    /// A resumed conversation is named by the plugin only with its next prompt.
+    fn launch(&self, arguments: &[OsString], _: &Site<'_>) -> Launch {
+        let words = Arguments::new(arguments);
+        let resumed =
+            words.values(&["--session", "-s"]).pop().filter(|_| words.find(&["--fork"]).is_none());
+        Launch {
+            conversation: resumed.map(|used| Signal::Found(Lead::to(used.value))),
+            ..Launch::of(arguments.to_vec())
+        }
+    }
+
+    fn lookout(&self, setting: &Setting, support: &Path) -> Option<(&'static str, OsString)> {
+        let file = support.join("opencode.js");
+        if std::fs::read(&file).ok().as_deref() != Some(PLUGIN.as_bytes()) {
+            cotter_os::file::replace(&file, PLUGIN.as_bytes()).ok()?;
+        }
+        let theirs = setting.get(CONFIG).map_or(Some("{}"), |text| text.to_str())?;
+        let mut config: Value =
+            jsonc_parser::parse_to_serde_value(theirs, &Default::default()).ok()?;
+        let plugins =
+            config.as_object_mut()?.entry("plugin").or_insert(json!([])).as_array_mut()?;
+        let ours = json!(file.to_str()?);
+        plugins.retain(|plugin| *plugin != ours);
+        plugins.push(ours);
+        Some((CONFIG, config.to_string().into()))
+    }
+
+    fn signals(&self, payload: &Payload) -> Vec<Signal> {
+        payload.signals.clone()
+    }
+
+    fn find(&self, database: &Path, prefix: &str) -> Vec<Binding> {
+        let ids = database::conversations(database, prefix).unwrap_or_default();
+        ids.into_iter().map(|id| Binding::new(id, database)).collect()
+    }
+
+    fn claim(&self, file: &Path) -> Option<Binding> {
+        Some(Binding::new(database::latest(file)?, file))
+    }
+
+    fn source(&self, binding: &Binding) -> Box<dyn Source> {
+        Box::new(Database::new(binding))
+    }
+
+    fn parser(&self, _: &Binding, saved: Option<&str>) -> Option<Box<dyn Parser>> {
+        restore_or(saved, OpenCodeParser::default())
+    }
+
+    fn find_worker(&self, parent: &Binding, _: &str, worker: Option<&str>) -> Option<Binding> {
+        Some(Binding::new(worker?, &parent.path))
+    }
+}

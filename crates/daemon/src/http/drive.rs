@@ -1,0 +1,126 @@
+use axum::Json;
+use axum::extract::rejection::PathRejection;
+use axum::extract::{ConnectInfo, Path, State};
+use axum::http::HeaderMap;
+use cotter_api::{
+    Answer, Code, Explained, NewPrompt, Problem, PromptQuery, Receipt, Session, WaitQuery, Waited,
+};
+
+use super::{Body, Id, Params, Peer, Result, Shared};
+use crate::drive;
+
+type PromptId = Result<Path<(String, String)>, PathRejection>;
+
+/// A session as it is at this moment, with the evidence for its status.
+#[utoipa::path(
+    get, path = "/v1/sessions/{session}/status", params(("session" = String, Path)),
+    responses((status = 200, body = Explained), (status = "4XX", body = Problem))
+)]
+pub async fn status(State(daemon): Shared, session: Id) -> Result<Json<Explained>> {
+    let session = daemon.sessions.find(&session?).await?;
+    session.catch_up().await;
+    Ok(Json(session.explain()))
+}
+
+/// Queues a prompt, and is held until it is delivered, or for 20 seconds.
+#[utoipa::path(
+    post, path = "/v1/sessions/{session}/prompts", request_body = NewPrompt,
+    params(
+        ("session" = String, Path), PromptQuery,
+        ("Idempotency-Key" = Option<String>, Header, description = "A second request with this key gets the first one's receipt.")
+    ),
+    responses((status = 200, body = Receipt), (status = "4XX", body = Problem))
+)]
+pub async fn send(
+    State(daemon): Shared,
+    session: Id,
+    headers: HeaderMap,
+    query: Params<PromptQuery>,
+    prompt: Body<NewPrompt>,
+) -> Result<Json<Receipt>> {
+    let (session, query) = (daemon.sessions.find(&session?).await?, query?);
+    let key = headers
+        .get("idempotency-key")
+        .map(|key| String::from_utf8_lossy(key.as_bytes()).into_owned());
+    let prompt = drive::submit(&session, prompt?.0, key).await?;
+    Ok(Json(drive::receipt(&session, &prompt.id, &query).await?))
+}
+
+/// The prompts that are not yet delivered, oldest first.
+#[utoipa::path(
+    get, path = "/v1/sessions/{session}/prompts", params(("session" = String, Path)),
+    responses((status = 200, body = Vec<Receipt>), (status = "4XX", body = Problem))
+)]
+pub async fn queue(State(daemon): Shared, session: Id) -> Result<Json<Vec<Receipt>>> {
+    Ok(Json(drive::pending(&*daemon.sessions.find(&session?).await?)))
+}
+
+/// A prompt's receipt, held for up to 20 seconds while its verdict is pending.
+#[utoipa::path(
+    get, path = "/v1/sessions/{session}/prompts/{prompt}", params(("session" = String, Path), ("prompt" = String, Path), PromptQuery),
+    responses((status = 200, body = Receipt), (status = "4XX", body = Problem))
+)]
+pub async fn receipt(
+    State(daemon): Shared,
+    ids: PromptId,
+    query: Params<PromptQuery>,
+) -> Result<Json<Receipt>> {
+    let (session, prompt) = ids?.0;
+    Ok(Json(drive::receipt(&*daemon.sessions.find(&session).await?, &prompt, &query?.0).await?))
+}
+
+/// Cancels a prompt that is still queued.
+#[utoipa::path(
+    delete, path = "/v1/sessions/{session}/prompts/{prompt}", params(("session" = String, Path), ("prompt" = String, Path)),
+    responses((status = 200, body = Receipt), (status = "4XX", body = Problem))
+)]
+pub async fn cancel(State(daemon): Shared, ids: PromptId) -> Result<Json<Receipt>> {
+    let (session, prompt) = ids?.0;
+    Ok(Json(drive::cancel(&*daemon.sessions.find(&session).await?, &prompt).await?))
+}
+
+/// Held for up to 20 seconds while its verdict is pending.
+#[utoipa::path(
+    get, path = "/v1/sessions/{session}/wait", params(("session" = String, Path), WaitQuery),
+    responses((status = 200, body = Waited), (status = "4XX", body = Problem))
+)]
+pub async fn wait(
+    State(daemon): Shared,
+    session: Id,
+    query: Params<WaitQuery>,
+) -> Result<Json<Waited>> {
+    Ok(Json(drive::wait(&*daemon.sessions.find(&session?).await?, &query?.0).await?))
+}
+
+/// Approves, denies or answers the request with this id, if it is the one that is open.
+#[utoipa::path(
+    post, path = "/v1/sessions/{session}/answer", params(("session" = String, Path)), request_body = Answer,
+    responses((status = 200, body = Session), (status = "4XX", body = Problem))
+)]
+pub async fn answer(
+    State(daemon): Shared,
+    ConnectInfo(Peer(peer)): ConnectInfo<Peer>,
+    session: Id,
+    answer: Body<Answer>,
+) -> Result<Json<Session>> {
+    let (session, answer) = (daemon.sessions.find(&session?).await?, answer?.0);
+    if !session.config().agents_may_answer && daemon.sessions.is_an_agents_command(peer).await {
+        let message = "this request comes from an agent's own command, and a person should answer; `agents_may_answer = true` in the config allows it";
+        return Err(Problem::new(Code::Forbidden, message).into());
+    }
+    // Once begun it is seen through, even if its sender hangs up.
+    let answered =
+        tokio::spawn(async move { drive::answer(&session, answer).await.map(|()| session.view()) });
+    Ok(Json(answered.await.map_err(|panic| Problem::new(Code::Failed, panic))??))
+}
+
+/// Stops the running turn, and empties the input box of a prompt that comes back.
+#[utoipa::path(
+    post, path = "/v1/sessions/{session}/interrupt", params(("session" = String, Path)),
+    responses((status = 200, body = Session), (status = "4XX", body = Problem))
+)]
+pub async fn interrupt(State(daemon): Shared, session: Id) -> Result<Json<Session>> {
+    let session = daemon.sessions.find(&session?).await?;
+    drive::interrupt(&session).await?;
+    Ok(Json(session.view()))
+}

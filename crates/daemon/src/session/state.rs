@@ -1,0 +1,152 @@
+use std::sync::Arc;
+
+use cotter_agents::spool::{Heard, Lead};
+use cotter_agents::{Agent, Binding};
+use cotter_conversation::Progress;
+use cotter_conversation::status::{self, Observations, Source, Status, Word};
+use cotter_session::Description;
+use cotter_wire::Info;
+use jiff::Timestamp;
+
+use super::occupant::{Job, Occupant};
+use super::terminal::Terminal;
+use crate::link::Link;
+
+pub type Conversation = (&'static dyn Agent, Binding);
+
+pub struct State {
+    pub description: Description,
+    pub info: Option<Info>,
+    pub viewers: usize,
+    pub occupant: Option<Arc<Occupant>>,
+    pub terminal: Terminal,
+    /// Since when text in the input box has held up a prompt.
+    pub obstructed: Option<Timestamp>,
+    pub(super) life: Life,
+    pub(super) link: Option<Link>,
+    pub(super) job: Option<Job>,
+    pub(super) heard: Heard,
+    /// Of a conversation, and of its running subagents.
+    pub(super) progress: Option<(Binding, Progress, Vec<Progress>)>,
+    news: String,
+}
+
+#[derive(Clone, PartialEq)]
+pub(super) enum Life {
+    Connecting,
+    Running,
+    Unreachable(String),
+    Ended,
+}
+
+impl Life {
+    pub fn silent() -> Self {
+        Self::Unreachable("its holder does not answer".to_owned())
+    }
+}
+
+impl State {
+    pub(super) fn new(description: Description) -> Self {
+        Self {
+            occupant: Occupant::launched(&description).map(Arc::new),
+            description,
+            info: None,
+            viewers: 0,
+            terminal: Terminal::default(),
+            obstructed: None,
+            life: Life::Connecting,
+            link: None,
+            job: None,
+            heard: Heard::default(),
+            progress: None,
+            news: String::new(),
+        }
+    }
+
+    pub fn is_running(&self) -> bool {
+        self.life == Life::Running
+    }
+
+    /// The conversation of the agent that is there now.
+    pub(super) fn current_lead(&self) -> Option<&Lead> {
+        let (lead, occupant) = (self.heard.lead.as_ref()?, self.occupant.as_ref()?);
+        (lead.agent == occupant.name && lead.at >= occupant.since).then_some(&lead.signal)
+    }
+
+    /// That conversation or, in a shell that an agent has left, the last one.
+    pub fn conversation(&self) -> Option<Conversation> {
+        let entry = self
+            .heard
+            .lead
+            .as_ref()
+            .filter(|_| self.occupant.is_none() || self.current_lead().is_some())?;
+        Some((
+            cotter_agents::named(&entry.agent)?,
+            Binding::new(&entry.signal.id, entry.signal.path.as_ref()?),
+        ))
+    }
+
+    /// The conversation whose transcript bears on the status.
+    pub(super) fn followed(&self) -> Option<Conversation> {
+        self.conversation().filter(|_| self.occupant.is_some())
+    }
+
+    fn current_progress(&self) -> Option<(&Progress, &[Progress])> {
+        let (read, progress, workers) = self.progress.as_ref()?;
+        (*read == self.followed()?.1).then_some((progress, workers))
+    }
+
+    pub(super) fn has_read_transcript(&self) -> bool {
+        self.life != Life::Running || self.followed().is_none() || self.current_progress().is_some()
+    }
+
+    pub fn observations(&self) -> Observations {
+        let agent_since = self.occupant.as_ref().map(|occupant| occupant.since);
+        let since = agent_since.or(self.job.map(|job| job.since));
+        let hook = self.heard.said.as_ref().filter(|_| self.occupant.is_some());
+        let hook = hook.map(|entry| Word {
+            source: Source::Hook,
+            said: entry.signal.clone(),
+            at: entry.at,
+        });
+        let (transcript, workers) = self.current_progress().unzip();
+        Observations {
+            life: match self.life {
+                Life::Connecting | Life::Running => status::Life::Running,
+                Life::Unreachable(_) => status::Life::Unreachable,
+                Life::Ended => status::Life::Exited,
+            },
+            agent_since,
+            expects_reports: self
+                .occupant
+                .as_ref()
+                .is_some_and(|occupant| occupant.profile.reports),
+            words: self
+                .terminal
+                .words
+                .values()
+                .cloned()
+                .chain(hook)
+                .filter(|word| Some(word.at) >= since)
+                .collect(),
+            prompted_at: self.heard.prompted_at.filter(|&at| Some(at) >= since),
+            screen: self.terminal.sight.clone(),
+            keystrokes: self.terminal.shown_keystrokes,
+            transcript: transcript.cloned().unwrap_or_default(),
+            workers: workers.unwrap_or_default().to_vec(),
+            obstructed: self.obstructed,
+        }
+    }
+
+    /// Whether anything that a list shows has changed since the last call.
+    pub(super) fn note_news(&mut self, status: &Status) -> bool {
+        let agent = self.occupant.as_ref().map(|occupant| &occupant.name);
+        let news = format!(
+            "{} {} {agent:?} {:?}",
+            status.gist(),
+            self.description.name,
+            self.current_lead()
+        );
+        std::mem::replace(&mut self.news, news) != self.news
+    }
+}

@@ -1,0 +1,142 @@
+//! Follows which conversation a session is in, and how far that has got.
+
+use std::collections::HashMap;
+use std::convert::Infallible;
+
+use cotter_agents::spool::{self, Lead, Signal};
+use cotter_agents::{Binding, Process};
+use cotter_conversation::status::Said;
+use cotter_conversation::{Progress, Worker};
+use futures_util::future::select_all;
+use tokio::sync::watch::Receiver;
+
+use super::{Session, State, occupant};
+use crate::feed::Lease;
+use crate::{blocking, locked};
+
+#[derive(Default)]
+pub struct Leases {
+    main: Option<Lease>,
+    /// By their ids.
+    workers: HashMap<String, Lease>,
+}
+
+async fn progress_of(lease: &Lease) -> Progress {
+    let progress =
+        lease.read(|transcript| transcript.refresh().map(|_| transcript.tally().progress.clone()));
+    progress.await.unwrap_or_default()
+}
+
+impl State {
+    /// Whether the agent's process has to be asked, since no hook has said all that is needed.
+    fn needs_search(&self, has_reported: bool) -> bool {
+        let Some(occupant) = &self.occupant else { return false };
+        let has_hooks = self.heard.bound_at >= Some(occupant.since);
+        let seen = self.observations();
+        let works_elsewhere = seen.words.iter().any(|word| word.said == Said::Working)
+            && !seen.transcript.is_in_turn();
+        self.conversation().is_none() || (!has_hooks && (has_reported || works_elsewhere))
+    }
+}
+
+impl Session {
+    pub fn hear_hooks(&self) {
+        let heard = locked(&self.spool).read().clone();
+        if self.state(|state| state.heard != heard) {
+            self.update(|state| state.heard = heard);
+        }
+    }
+
+    /// What is found goes into the spool, so that it is remembered like any other word.
+    pub(super) async fn find_conversation(&self, has_reported: bool) {
+        let search = self.state(|state| {
+            let occupant = state.occupant.clone().filter(|_| state.needs_search(has_reported))?;
+            let resume = state.terminal.resume.iter().filter(|resume| resume.at >= occupant.since);
+            let resume = resume.flat_map(|resume| &resume.what).map(Into::into).collect();
+            let root = occupant.pid.or(state.info.as_ref().map(|info| info.pid))?;
+            Some((
+                occupant.agent?,
+                root,
+                occupant.since,
+                resume,
+                state.current_lead().cloned(),
+                state.description.clone(),
+            ))
+        });
+        let Some((agent, root, since, resume, known, description)) = search else { return };
+        let spool = self.folder.spool();
+        let _ = blocking(move || {
+            let process =
+                Process { pids: occupant::family(root).collect(), since: since.into(), resume };
+            let in_folder = |folder: &std::path::PathBuf| -> Option<Binding> {
+                let named = known.as_ref().filter(|known| known.path.is_none());
+                let named = named.and_then(|Lead { id, .. }| {
+                    agent.find(folder, id).into_iter().find(|found| found.id == *id)
+                });
+                named.or_else(|| agent.discover(folder, &process))
+            };
+            let found = Lead::from(
+                occupant::folders(agent, &process.pids, &description).iter().find_map(in_folder)?,
+            );
+            (Some(&found) != known.as_ref())
+                .then(|| spool::append(&spool, agent.name(), Signal::Found(found)))
+        })
+        .await;
+        self.hear_hooks();
+    }
+
+    /// Reads to the end of the transcript, and of each running subagent's. Returns what tells of more.
+    pub async fn read_transcript(&self) -> Vec<Receiver<()>> {
+        let mut leases = self.leases.lock().await;
+        let Some((agent, binding)) = self.state(State::followed) else {
+            *leases = Leases::default();
+            return Vec::new();
+        };
+        let Leases { main, workers } = &mut *leases;
+        main.take_if(|lease| lease.binding != binding);
+        let main = main.get_or_insert_with(|| self.feeds.lease(agent, binding.clone()));
+        let mut wakers = vec![main.changes()];
+        let (progress, mut running) = (progress_of(main).await, Vec::new());
+
+        workers.retain(|id, _| progress.workers.iter().any(|worker| worker.id == *id));
+        for Worker { call_id, id, since } in progress.workers.iter().cloned() {
+            if !workers.contains_key(&id) {
+                let (parent, wanted) = (binding.clone(), id.clone());
+                let found =
+                    blocking(move || agent.find_worker(&parent, &call_id, Some(&wanted))).await;
+                workers.extend(
+                    found.ok().flatten().map(|found| (id.clone(), self.feeds.lease(agent, found))),
+                );
+            }
+            let mut own = Progress { time: since, ..Progress::default() };
+            if let Some(lease) = workers.get(&id) {
+                wakers.push(lease.changes());
+                own = Some(progress_of(lease).await)
+                    .filter(|read| read.time.is_some())
+                    .unwrap_or(own);
+            }
+            // Its parent may never record its end.
+            running.extend(Some(own).filter(|own| own.outcome.is_none()));
+        }
+        let read = Some((binding, progress, running));
+        if self.state(|state| state.progress != read) {
+            self.update(|state| state.progress = read);
+        }
+        wakers
+    }
+
+    pub(super) async fn follow_conversation(&self) -> Infallible {
+        // Most sessions never run an agent, and need no watch.
+        self.until(|state| state.occupant.is_some()).await;
+        let hooks = self.feeds.watches.subscribe(vec![self.folder.spool()]);
+        loop {
+            let mut wakers = vec![hooks.changes(), self.news()];
+            self.hear_hooks();
+            if self.state(|state| state.current_lead().is_some_and(|lead| lead.path.is_none())) {
+                self.find_conversation(false).await;
+            }
+            wakers.extend(self.read_transcript().await);
+            let _ = select_all(wakers.iter_mut().map(|waker| Box::pin(waker.changed()))).await;
+        }
+    }
+}

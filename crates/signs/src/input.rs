@@ -1,0 +1,32 @@
+use crate::profile::{InputRule, Pattern};
+use crate::rows::Row;
+
+/// Where a row's text starts, if the row starts with this pattern.
+fn after(pattern: &Pattern, row: &Row<'_>) -> Option<usize> {
+    // Blanks at the end of a row are not kept, but a prompt may end in one.
+    let found = pattern.find(&format!("{}  ", row.text)).filter(|found| found.start() == 0)?.end();
+    Some(found.min(row.text.len()))
+}
+
+/// The text in the box that holds the cursor.
+pub fn find(rule: &InputRule, rows: &[Row<'_>], cursor: usize) -> Option<String> {
+    let more = |index: usize| after(rule.more.as_ref()?, rows.get(index)?);
+    let start = |index: usize| {
+        let is_below = |above: &Pattern| index > 0 && above.is_match(&rows[index - 1].text);
+        after(&rule.start, &rows[index]).filter(|_| rule.above.as_ref().is_none_or(is_below))
+    };
+    let first =
+        (0..=cursor).rev().find(|&index| start(index).is_some() || more(index).is_none())?;
+    let text = |index: usize, from: usize| {
+        let typed = rows[index].typed_from(from);
+        rule.ignore.as_ref().map_or(typed.clone(), |ignored| ignored.replace_all(&typed, "").into())
+    };
+    let mut lines = vec![text(first, start(first)?)];
+    for index in first + 1.. {
+        match more(index).map(|from| text(index, from)) {
+            Some(line) if index <= cursor || !line.trim().is_empty() => lines.push(line),
+            _ => break,
+        }
+    }
+    Some(lines.join("\n").trim().to_owned())
+}

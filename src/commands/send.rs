@@ -1,0 +1,108 @@
+//! `send` and `queue`.
+
+use std::io::{self, Write};
+use std::process::ExitCode;
+
+use anyhow::{Context, Result};
+use cotter_api::{Client, Delivery, NewPrompt, Receipt, Stage, Verdict};
+use cotter_session::Home;
+use jiff::{SignedDuration, Timestamp};
+use tokio::signal::unix::{SignalKind, signal};
+
+use super::wait::time_up;
+use crate::cli::{Queue, Send};
+use crate::failure::{self, say};
+use crate::show::{self, Format};
+
+/// The daemon withdraws a prompt at its deadline, and this is how long it is given to say so.
+const WITHDRAWING: SignedDuration = SignedDuration::from_millis(200);
+
+pub async fn run(home: &Home, daemon: &Client, send: Send, format: Format) -> Result<ExitCode> {
+    let session = home.find(&send.session)?.id.to_string();
+    let text = match send.text.as_str() {
+        "-" => io::read_to_string(io::stdin())
+            .context("cannot read the prompt, which must be UTF-8")?,
+        _ => send.text,
+    };
+    let prompt = NewPrompt {
+        text: text.trim_start_matches('\u{feff}').to_owned(),
+        now: send.now,
+        queue: send.queue,
+        command: send.command,
+        replace_draft: send.replace_draft,
+        deadline: send
+            .timeout
+            .filter(|_| !send.queue)
+            .and_then(|span| Timestamp::now().checked_add(span).ok()),
+    };
+    let (mut interrupt, mut terminate) =
+        (signal(SignalKind::interrupt())?, signal(SignalKind::terminate())?);
+    let key = send.key.unwrap_or_else(|| uuid::Uuid::new_v4().to_string());
+    let mut receipt = daemon.send(&session, &prompt, key).await?;
+    if send.queue && !send.wait {
+        match format {
+            Format::Json => show::json(&receipt)?,
+            Format::Text => writeln!(io::stdout(), "{}", receipt.id)?,
+        }
+        return Ok(failure::exit_status(if receipt.verdict == Verdict::Failed {
+            Verdict::Failed
+        } else {
+            Verdict::Done
+        }));
+    }
+
+    let (id, stage) =
+        (receipt.id.clone(), if send.wait { Stage::Answered } else { Stage::Delivered });
+    let stopped_by = tokio::select! {
+        settled = settle(daemon, &session, &id, stage) => return conclude(&send.session, &settled?, format),
+        () = time_up(send.timeout.map(|span| span.saturating_add(WITHDRAWING))) => Verdict::TimedOut,
+        _ = interrupt.recv() => Verdict::Failed,
+        _ = terminate.recv() => Verdict::Failed,
+    };
+    receipt = daemon.receipt_now(&session, &id).await?;
+    if receipt.state == Delivery::Queued && !send.queue {
+        receipt = daemon.cancel(&session, &id).await.unwrap_or(receipt);
+    }
+    let reason = match receipt.state {
+        Delivery::Queued | Delivery::Typing | Delivery::Delivered => Some(format!(
+            "stopped waiting; `cotter wait {} --prompt {id}` goes on",
+            show::quoted(&send.session)
+        )),
+        _ => receipt.reason,
+    };
+    conclude(&send.session, &Receipt { verdict: stopped_by, reason, ..receipt }, format)
+}
+
+pub async fn settle(daemon: &Client, session: &str, id: &str, stage: Stage) -> Result<Receipt> {
+    loop {
+        let receipt = daemon.receipt(session, id, stage).await?;
+        if receipt.verdict != Verdict::Pending {
+            return Ok(receipt);
+        }
+    }
+}
+
+pub fn conclude(session: &str, receipt: &Receipt, format: Format) -> Result<ExitCode> {
+    match (format, receipt.answer.as_deref()) {
+        (Format::Json, _) => show::json(receipt)?,
+        (Format::Text, None | Some("")) => {}
+        (Format::Text, Some(answer)) => show::untrusted(answer)?,
+    }
+    if let Some(reason) = &receipt.reason {
+        say(format_args!("prompt {}: {reason}", receipt.id));
+    }
+    if receipt.verdict == Verdict::NeedsPerson && receipt.status.request().is_some() {
+        say(show::status::summary(session, &receipt.status));
+    }
+    Ok(failure::exit_status(receipt.verdict))
+}
+
+pub async fn queue(home: &Home, daemon: &Client, queue: Queue, format: Format) -> Result<()> {
+    let session = home.find(&queue.session)?.id.to_string();
+    Ok(match (queue.cancel, format) {
+        (Some(id), Format::Json) => show::json(&daemon.cancel(&session, &id).await?),
+        (Some(id), Format::Text) => Ok(drop(daemon.cancel(&session, &id).await?)),
+        (None, Format::Json) => show::json(&daemon.queue(&session).await?),
+        (None, Format::Text) => show::status::prompts(&daemon.queue(&session).await?),
+    }?)
+}
