@@ -13,6 +13,6 @@ mod usage;
 
 pub use cursor::{Cursor, CursorError, Key, Place};
 pub use event::{Body, Event, Json, Kind, Outcome, Seq, Todo, TodoState, Turn, WorkerState, merge};
-pub use recorder::{Dated, Emission, Progress, Recorder, Tally, Worker};
+pub use recorder::{Dated, Emission, Progress, Recorder, SHIELD, Tally, Worker};
 pub use selection::{Kinds, Selection};
 pub use usage::Tokens;

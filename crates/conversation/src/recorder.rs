@@ -7,6 +7,10 @@ use serde::{Deserialize, Serialize};
 
 use crate::{Body, Json, Kind, Kinds, Outcome, Seq, Tokens, Turn, WorkerState};
 
+/// Put before a prompt that would otherwise be a command, and no part of it. It looks like a
+/// space, but agents neither trim it nor strip it as invisible.
+pub const SHIELD: char = '\u{2800}';
+
 /// How many responses back a repeated count is still recognised.
 const RECENT_RESPONSES: usize = 8;
 const RUNNING_WORKERS: usize = 64;
@@ -131,6 +135,10 @@ impl Recorder {
     }
 
     pub fn user(&mut self, text: impl FnOnce() -> String) {
+        let text = || {
+            let text = text();
+            text.strip_prefix(SHIELD).map(str::to_owned).unwrap_or(text)
+        };
         self.tally.progress.question = None;
         if self.tally.first_prompt.is_some() {
             self.emit(Kind::User, || Body::User { text: text() });

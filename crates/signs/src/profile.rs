@@ -65,8 +65,8 @@ pub struct DialogRule {
 #[derive(Clone, Debug, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct Typing {
-    /// Put before a prompt that would otherwise be a command.
-    pub shield: String,
+    /// The characters that open a command at the start of a prompt, but not after a space.
+    pub space_disarms: String,
     /// It takes an Enter that comes sooner after a paste for a new line.
     pub enter_after_ms: u64,
     /// The most characters that it takes as one prompt.
@@ -84,8 +84,7 @@ pub struct Typing {
 impl Default for Typing {
     fn default() -> Self {
         Self {
-            // No program that trims its input takes this for a space.
-            shield: "\u{200b}".to_owned(),
+            space_disarms: String::new(),
             enter_after_ms: 0,
             longest: None,
             interrupt: vec![Key::ESCAPE],

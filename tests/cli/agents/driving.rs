@@ -63,11 +63,11 @@ pub fn text_arrives_whole_and_stays_text(rig: Rig) {
         assert!(sent.status.success(), "{text:.40}: {sent:?}\n{}", rig.ok(&["screen", "s"]));
     }
     let events = rig.json_lines(&["read", "s", "--all", "--full"]);
-    let recorded: Vec<_> =
-        prompts(&events).into_iter().map(|text| text.trim_start_matches('\u{200b}')).collect();
+    let recorded = prompts(&events);
     assert_eq!(recorded[..7], [&texts[..6], &["a␛[201~\nb"]].concat());
     assert!(recorded[7] == long && long.len() > 900_000, "{:.200}", recorded[7]);
     assert!(!rig.path("project/ran").exists());
+    assert!(rig.answer_to("\u{200b}/clear").ends_with("/clear"));
 }
 
 pub fn only_an_answer_to_the_open_request_approves(rig: Rig) {
@@ -121,7 +121,7 @@ pub fn only_an_answer_to_the_open_request_approves(rig: Rig) {
 }
 
 pub fn turns_are_steered_interrupted_and_failed(rig: Rig) {
-    rig.launch("s", &[]);
+    rig.launch("s", if rig.agent == "gemini" { &["--yolo"] } else { &[] });
     rig.fails(&["send", "s", "break [[error:400]]", "--wait"], 1, "its turn failed");
     rig.fails(&["wait", "s"], 1, "has failed");
 

@@ -130,7 +130,7 @@ impl Rig {
                 json!({
                     "security": {"auth": {"selectedType": "gemini-api-key"}}, "model": {"name": "gemini-2.5-flash"},
                     "general": {"enableAutoUpdate": false}, "privacy": {"usageStatisticsEnabled": false},
-                    "tools": {"allowed": ["run_shell_command(touch began)", "run_shell_command(sleep)"]},
+
                 }),
             ),
         ] {
@@ -187,11 +187,14 @@ impl Rig {
     /// As a person would.
     pub fn press_until_stopped(&self, name: &str) {
         self.ok(&["keys", name, "Esc"]);
-        if self.agent == "opencode" {
-            self.shows(name, "again to interrupt");
-            self.ok(&["keys", name, "Esc"]);
-        }
-        until(|| self.session(name), |session| session["activity"] != "working");
+        let look = || {
+            // It takes two within a moment, and ignores more.
+            if self.agent == "opencode" {
+                self.ok(&["keys", name, "Esc"]);
+            }
+            self.session(name)
+        };
+        until(look, |session| session["activity"] != "working");
     }
 
     /// Starts the agent, and waits until it takes a prompt.

@@ -5,10 +5,14 @@ use super::{
 };
 use crate::{Key, Outcome};
 
-/// An agent's last word may come before its answer is on disk, or after the next turn's start is.
+/// An agent that has taken a prompt may be this slow to say that it works.
+const STARTING_TURN: SignedDuration = SignedDuration::from_secs(20);
+/// An agent's last word may come before its answer is on disk.
 const SETTLING: SignedDuration = SignedDuration::from_secs(3);
 /// An agent that has reported nothing by now is of a version that never will.
 const FIRST_REPORT: SignedDuration = SignedDuration::from_secs(10);
+/// How far an agent's word and its screen may be out of step.
+const DRAWING: SignedDuration = SignedDuration::from_millis(700);
 /// Some agents write whole seconds.
 const ROUNDING: SignedDuration = SignedDuration::from_secs(1);
 
@@ -119,19 +123,28 @@ impl Judge<'_> {
     }
 
     /// Only a positive sign blocks: the agent's own word, or a dialog at the foot of its screen.
-    fn dialog(&self) -> Option<Attention> {
-        let shown = match &self.seen.screen {
+    fn dialog(&mut self) -> Option<Attention> {
+        let seen = self.seen;
+        let shown = match &seen.screen {
             Sight::Dialog(dialog) => Some(dialog),
             _ => None,
         };
         let keystrokes = self.seen.keystrokes.to_string();
-        let mut request = match (self.word(), shown) {
+        let word = self.word().cloned();
+        let mut request = match (&word, shown) {
             // The screen is drawn after the word, so it must not go into this id.
             (Some(Word { said: Said::Blocked { kind, reason }, at, source }), _)
-                if *source < Source::Title || shown.is_none() =>
+                if *source < Source::Title || self.seen.screen == Sight::Unknown =>
             {
                 let headline = shown.map_or("a dialog is open", |shown| shown.what.headline());
                 attention(*kind, reason.as_deref().unwrap_or(headline), *at, &keystrokes)
+            }
+            // An agent that speaks of its dialogs is about to, or has just closed this one.
+            (Some(word), Some(shown))
+                if word.source < Source::Title
+                    && !self.has_passed(word.at.max(shown.at), DRAWING) =>
+            {
+                return None;
             }
             (_, Some(shown)) => {
                 let request_id = Key::of(&[&shown.what.text, &keystrokes]).to_string();
@@ -166,9 +179,11 @@ impl Judge<'_> {
             Some(Word { said: Said::Idle, source: Source::Report, at }) if begun <= Some(*at) => {
                 false
             }
-            Some(Word { at, .. }) => {
-                begun.is_some_and(|begun| !self.has_passed(begun.max(*at), SETTLING))
-            }
+            Some(Word { at, .. }) => match begun {
+                Some(begun) if begun > *at => !self.has_passed(begun, STARTING_TURN),
+                Some(_) => !self.has_passed(*at, SETTLING),
+                None => false,
+            },
             None => is_open,
         };
         if is_working || seen.workers.iter().any(|worker| self.is_of_this_life(worker.time)) {

@@ -201,3 +201,10 @@ fn a_turn_that_is_over_before_any_of_it_is_on_disk_is_waited_for() {
     assert_eq!(course(&with(ended(Outcome::Completed, 110)), 120), [(120, Working), (123, Ready)]);
     assert_eq!(course(&with(ended(Outcome::Completed, 120)), 120), [(120, Ready)]);
 }
+
+#[test]
+fn a_dialog_that_was_just_answered_is_no_new_request() {
+    let seen =
+        Observations { screen: dialog("Run it?"), ..reporting(Said::Working, 120, in_tool(110)) };
+    assert_eq!(course(&seen, 120), [(120, Working), (120, Blocked)], "unless it stays for 0.7 s");
+}

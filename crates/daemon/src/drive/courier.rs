@@ -208,7 +208,7 @@ async fn withdraw_when_due(session: &Session) -> Infallible {
         waiting.retain(|prompt| prompt.state() == Delivery::Queued);
         let is_impatient = |prompt: &Prompt| !prompt.asked.queue;
         let has_left = || session.occupant().is_none() && session.state(State::is_running);
-        let is_stuck = || session.has_dialog() || has_left();
+        let is_stuck = || session.asks_in_dialog() || has_left();
         let is_stuck = waiting.iter().any(is_impatient)
             && is_stuck()
             && !session.comes_to(STEADY, || !is_stuck()).await;

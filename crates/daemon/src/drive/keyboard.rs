@@ -24,6 +24,7 @@ impl Session {
         self.state(|state| state.terminal.marks)
     }
 
+    /// Any sign of one is a reason not to type.
     pub(super) fn has_dialog(&self) -> bool {
         let seen = self.observations();
         matches!(seen.screen, Sight::Dialog(_))
@@ -32,6 +33,11 @@ impl Session {
                 .iter()
                 .min_by_key(|word| word.source)
                 .is_some_and(|word| matches!(word.said, Said::Blocked { .. }))
+    }
+
+    /// The same, once it is sure enough to tell a person.
+    pub(super) fn asks_in_dialog(&self) -> bool {
+        self.has_dialog() && self.status().request().is_some()
     }
 
     /// The text in the input box, if keys would go there.

@@ -132,7 +132,7 @@ pub async fn receipt(session: &Session, id: &str, query: &PromptQuery) -> Result
             Step::Delivered(recorded) if query.until == Stage::Answered => {
                 follow_turn(session, recorded.as_ref(), &mut receipt).await?
             }
-            Step::Typing(_) if session.has_dialog() && query.wait == Wait::Hold => {
+            Step::Typing(_) if session.asks_in_dialog() && query.wait == Wait::Hold => {
                 deadline = deadline.min(Instant::now() + RECORDING);
                 if Instant::now() >= deadline {
                     (receipt.verdict, receipt.reason) = (
@@ -170,7 +170,7 @@ async fn follow_turn(
             || (status.turn == recorded.turn && status.outcome.is_none()))
     {
         receipt.verdict =
-            if session.has_dialog() { Verdict::NeedsPerson } else { Verdict::Pending };
+            if session.asks_in_dialog() { Verdict::NeedsPerson } else { Verdict::Pending };
         return Ok(());
     }
     let Ending { outcome, answer, error } = read_ending(session, recorded).await?;

@@ -1,10 +1,12 @@
 //! A prompt's text as it is safe to paste, and as it is recognised afterwards.
 
+use cotter_conversation::SHIELD;
 use cotter_signs::Profile;
 use xxhash_rust::xxh3::xxh3_64;
 
 /// At the start of the input, each of these opens a mode or a command in some agent.
 const OPENERS: [char; 5] = ['!', '/', '#', '?', '&'];
+const QUITTERS: [&str; 6] = ["exit", "quit", ":q", ":q!", ":wq", ":wq!"];
 /// The last word opens a list that would take the Enter, if it starts with one of these.
 const PICKERS: [char; 5] = ['@', '$', '/', ':', '#'];
 
@@ -21,11 +23,14 @@ pub fn to_paste(text: &str, is_command: bool, profile: &Profile) -> String {
     if is_command {
         return pasted.trim_start().to_owned();
     }
-    // Some agents quit at a bare `exit`.
-    if pasted.trim_start().starts_with(OPENERS)
-        || ["exit", "quit", ":q", ":q!", ":wq", ":wq!"].contains(&pasted.trim())
-    {
-        pasted.insert_str(0, &profile.typing.shield);
+    // An agent may drop invisible characters before it looks.
+    let start = pasted.trim_start_matches(|character: char| {
+        !character.is_alphanumeric() && !character.is_ascii_graphic()
+    });
+    match start.chars().next().filter(|first| OPENERS.contains(first)) {
+        Some(opener) if profile.typing.space_disarms.contains(opener) => pasted.insert(0, ' '),
+        None if !QUITTERS.contains(&start) => {}
+        _ => pasted.insert(0, SHIELD),
     }
     // A last backslash turns the Enter into a new line.
     if pasted.ends_with('\\')
@@ -39,7 +44,7 @@ pub fn to_paste(text: &str, is_command: bool, profile: &Profile) -> String {
 /// The same for two texts that an agent's wrapping, trimming and tabs could have made of one.
 pub fn digest(text: &str) -> u64 {
     xxh3_64(
-        text.replace(|character: char| character.is_whitespace() || character == '\u{200b}', "")
+        text.replace(|character: char| character.is_whitespace() || character == SHIELD, "")
             .as_bytes(),
     )
 }
@@ -67,8 +72,8 @@ mod tests {
         let paste = |text| to_paste(text, false, &Profile::default());
         assert_eq!(paste("a\x1b[201~\r\n\x03\tb\r"), "a␛[201~\n␃\tb");
         assert_eq!(
-            [paste("!rm x"), paste(" /clear it"), paste("exit")],
-            ["\u{200b}!rm x", "\u{200b} /clear it", "\u{200b}exit"]
+            [paste("!rm x"), paste("\u{200b}/clear it"), paste("exit")],
+            ["\u{2800}!rm x", "\u{2800}\u{200b}/clear it", "\u{2800}exit"]
         );
         assert_eq!([paste("see @notes"), paste("a\\")], ["see @notes ", "a\\ "]);
         assert_eq!(to_paste(" /clear\n", true, &Profile::default()), "/clear");
