@@ -19,8 +19,8 @@ const STREAM: &str = "Accept: text/event-stream\r\n";
 
 fn main() {
     let wanted = std::env::args().skip(1).find(|argument| !argument.starts_with('-'));
-    let benches: [(&str, fn(&World)); 4] =
-        [("followers", followers), ("hook", hook), ("read", read), ("start", start)];
+    let benches =
+        [("followers", followers as fn(&World)), ("hook", hook), ("read", read), ("start", start)];
     for (name, bench) in benches {
         if wanted.as_ref().is_none_or(|wanted| wanted == name) {
             bench(&World::new());

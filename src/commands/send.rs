@@ -101,7 +101,10 @@ pub async fn queue(home: &Home, daemon: &Client, queue: Queue, format: Format) -
     let session = home.find(&queue.session)?.id.to_string();
     Ok(match (queue.cancel, format) {
         (Some(id), Format::Json) => show::json(&daemon.cancel(&session, &id).await?),
-        (Some(id), Format::Text) => Ok(drop(daemon.cancel(&session, &id).await?)),
+        (Some(id), Format::Text) => {
+            let _: () = drop(daemon.cancel(&session, &id).await?);
+            Ok(())
+        }
         (None, Format::Json) => show::json(&daemon.queue(&session).await?),
         (None, Format::Text) => show::status::prompts(&daemon.queue(&session).await?),
     }?)

@@ -21,14 +21,13 @@ pub fn prompts_in_a_row_outlast_the_daemon(rig: Rig) {
     let is_done = AtomicBool::new(false);
     let kills = std::thread::scope(|scope| {
         let killer = scope.spawn(|| {
-            let moments = (1..)
-                .map(|round: u64| round * 7919 % 600)
-                .take_while(|_| !is_done.load(Ordering::SeqCst));
-            moments
-                .map(|millis| {
-                    (std::thread::sleep(Duration::from_millis(millis)), rig.kill_daemon())
-                })
-                .count()
+            let mut kills = 0;
+            while !is_done.load(Ordering::SeqCst) {
+                kills += 1;
+                std::thread::sleep(Duration::from_millis(kills * 7919 % 600));
+                rig.kill_daemon();
+            }
+            kills
         });
         let sent = std::panic::catch_unwind(std::panic::AssertUnwindSafe(|| {
             for text in &texts {

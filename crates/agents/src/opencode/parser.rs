@@ -296,17 +296,17 @@ impl OpenCodeParser {
             (_, "reasoning") => {
                 _ = self.once(part, Kind::Reasoning, raw, out, || Body::Reasoning { text: text() })
             }
-            (Role::Unstarted, "tool") if part.tool.word() == "bash" => {
-                if part.state.status.word() == "completed" {
-                    let input: serde_json::Value = part.state.input.parse().unwrap_or_default();
-                    let lines = [
-                        format!("!{}", input["command"].as_str().unwrap_or_default()),
-                        part.state.output.text(),
-                    ];
-                    self.once(part, Kind::Notice, "", out, || Body::Notice {
-                        text: json::join(lines.into_iter()),
-                    });
-                }
+            (Role::Unstarted, "tool")
+                if part.tool.word() == "bash" && part.state.status.word() == "completed" =>
+            {
+                let input: serde_json::Value = part.state.input.parse().unwrap_or_default();
+                let lines = [
+                    format!("!{}", input["command"].as_str().unwrap_or_default()),
+                    part.state.output.text(),
+                ];
+                self.once(part, Kind::Notice, "", out, || Body::Notice {
+                    text: json::join(lines.into_iter()),
+                });
             }
             (_, "tool") => {
                 if part.state.error.word().starts_with("The user rejected permission")
