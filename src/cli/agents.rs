@@ -70,7 +70,7 @@ fn pattern(text: &str) -> Result<String, String> {
     text.parse::<cotter_signs::Pattern>().map(|_| text.to_owned())
 }
 
-#[derive(Clone, Copy, ValueEnum)]
+#[derive(Clone, Copy, PartialEq, ValueEnum)]
 pub enum Goal {
     /// It has started, and no turn is running or queued
     Ready,

@@ -27,12 +27,7 @@ pub async fn run(
 
 /// Returns the id of the request that the person was shown, and agreed to answer so.
 fn confirm(session: &Session, choice: &Choice) -> Result<String> {
-    let Some(request) = session
-        .status
-        .attention
-        .as_ref()
-        .filter(|request| request.kind != cotter_conversation::status::AttentionKind::Warning)
-    else {
+    let Some(request) = session.status.question() else {
         bail!(
             "there is nothing to answer: {}",
             show::status::summary(session.name.as_str(), &session.status)

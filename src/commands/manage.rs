@@ -29,8 +29,19 @@ fn report(
     Ok(sessions)
 }
 
-/// Of a group, those that are still running.
-pub async fn find_which(home: &Home, daemon: &Client, which: &Which) -> Result<Vec<SessionId>> {
+/// Which sessions of a group are meant.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Members {
+    Running,
+    All,
+}
+
+pub async fn find_which(
+    home: &Home,
+    daemon: &Client,
+    which: &Which,
+    meant: Members,
+) -> Result<Vec<SessionId>> {
     let mut ids = find_all(home, &which.sessions)?;
     if let Some(group) = &which.group {
         let members = daemon.sessions(&ListQuery { all: true, group: Some(group.clone()) }).await?;
@@ -44,7 +55,9 @@ pub async fn find_which(home: &Home, daemon: &Client, which: &Which) -> Result<V
         ids.extend(
             members
                 .into_iter()
-                .filter(|member| member.status.activity != Activity::Exited)
+                .filter(|member| {
+                    meant == Members::All || member.status.activity != Activity::Exited
+                })
                 .map(|member| member.id),
         );
     }
@@ -52,7 +65,7 @@ pub async fn find_which(home: &Home, daemon: &Client, which: &Which) -> Result<V
 }
 
 pub async fn kill(home: &Home, daemon: &Client, kill: Kill, format: Format) -> Result<()> {
-    let mut ids = find_which(home, daemon, &kill.which).await?;
+    let mut ids = find_which(home, daemon, &kill.which, Members::Running).await?;
     let request = cotter_api::Kill { signal: kill.signal };
     // Ending the session that this command runs in ends the command, so that comes last.
     let own = ids

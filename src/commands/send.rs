@@ -91,7 +91,7 @@ pub fn conclude(session: &str, receipt: &Receipt, format: Format) -> Result<Exit
     if let Some(reason) = &receipt.reason {
         say(format_args!("prompt {}: {reason}", receipt.id));
     }
-    if receipt.verdict == Verdict::NeedsPerson && receipt.status.request().is_some() {
+    if receipt.verdict == Verdict::NeedsPerson && receipt.status.question().is_some() {
         say(show::status::summary(session, &receipt.status));
     }
     Ok(failure::exit_status(receipt.verdict))

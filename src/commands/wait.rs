@@ -8,7 +8,8 @@ use futures_util::StreamExt;
 use futures_util::stream::FuturesUnordered;
 use jiff::SignedDuration;
 
-use super::{manage, send};
+use super::manage::{self, Members};
+use super::send;
 use crate::cli::{self, Wait};
 use crate::failure::{self, Usage, say};
 use crate::show::{self, Format};
@@ -49,7 +50,8 @@ async fn wait_on(
 }
 
 pub async fn run(home: &Home, daemon: &Client, wait: Wait, format: Format) -> Result<ExitCode> {
-    let sessions = manage::find_which(home, daemon, &wait.which).await?;
+    let meant = if wait.goal == Some(cli::Goal::Exit) { Members::All } else { Members::Running };
+    let sessions = manage::find_which(home, daemon, &wait.which, meant).await?;
     if let Some(id) = &wait.prompt {
         let [session] = &sessions[..] else {
             return Err(Usage("--prompt goes with one session".to_owned()).into());

@@ -14,7 +14,7 @@ const FAINT: Style = Style::new().dimmed();
 /// One line, with the next step where a person is needed.
 pub fn summary(session: &str, status: &Status) -> String {
     let activity: &str = status.activity.into();
-    match status.request() {
+    match status.question() {
         Some(request) => format!(
             "{session} needs a person: {}; `cotter status {}` shows request {}",
             cell(&request.reason, 200),

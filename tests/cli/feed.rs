@@ -4,7 +4,7 @@ use std::fs;
 
 use serde_json::{Value, json};
 
-use crate::support::{StandIn, World, answer, dated, outline, prompt, said};
+use crate::support::{StandIn, World, answer, call, dated, outline, prompt, said};
 
 const EVENTS: &str = "/v1/sessions/s/events";
 
@@ -31,12 +31,6 @@ fn woken_by(world: &World, page: &Value, change: impl FnOnce()) -> Value {
     assert!(began.elapsed().as_secs() < 15, "it was not woken: its hold ran out");
     assert_eq!(page["holds"], false, "{page}");
     page
-}
-
-fn call(id: &str) -> Value {
-    json!({"type": "assistant", "uuid": "c", "message": {"id": id, "content": [
-        {"type": "tool_use", "id": id, "name": "Agent", "input": {"description": "Look"}},
-    ]}})
 }
 
 fn launched(call: &str, worker: &str) -> Value {

@@ -6,10 +6,15 @@
 mod agents;
 mod attach;
 mod daemon;
+mod doctor;
 mod environment;
 mod feed;
+mod hooks;
+mod notifications;
 mod protocol;
 mod read;
 mod sessions;
+mod status;
 mod support;
 mod viewers;
+mod wait;

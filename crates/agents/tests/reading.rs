@@ -1,14 +1,17 @@
 //! One suite for every agent's transcripts: their events, and the laws of reading them.
 #![allow(clippy::unwrap_used)]
 
+mod support;
+
 use std::fs;
 use std::io::Write;
 use std::path::{Path, PathBuf};
 
 use cotter_agents::transcript::{Transcript, identify};
-use cotter_conversation::{Body, Cursor, Event, Kind, Kinds, Selection, merge};
+use cotter_conversation::{Body, Cursor, Kind, Kinds};
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
+use support::{after, all, assert_snapshot, open, open_as, read_on};
 
 fn samples() -> Vec<PathBuf> {
     let files = fs::read_dir(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/transcripts")).unwrap();
@@ -19,59 +22,23 @@ fn samples() -> Vec<PathBuf> {
     samples
 }
 
-/// Reads `path` as whichever agent wrote `sample`.
-fn open_as(sample: &Path, path: &Path, index: Option<PathBuf>) -> Transcript {
-    let (agent, mut binding) = identify(sample).unwrap().unwrap();
-    binding.path = path.to_owned();
-    Transcript::new(agent, binding, index)
-}
-
-fn open(sample: &Path) -> Transcript {
-    open_as(sample, sample, None)
-}
-
-/// Adds what follows `cursor`, and moves it on.
-fn read_on(
-    transcript: &mut Transcript,
-    cursor: &mut Cursor,
-    kinds: Kinds,
-    events: &mut Vec<Event>,
-) {
-    loop {
-        let batch = transcript.read(*cursor, &Selection { kinds, ..Selection::default() });
-        let batch = batch.unwrap().unwrap();
-        batch.events.into_iter().for_each(|event| merge(events, event));
-        cursor.place = batch.end;
-        if !batch.is_full {
-            return;
-        }
-    }
-}
-
-fn after(transcript: &mut Transcript, mut cursor: Cursor, kinds: Kinds) -> Vec<Event> {
-    let mut events = Vec::new();
-    read_on(transcript, &mut cursor, kinds, &mut events);
-    events
-}
-
-fn all(transcript: &mut Transcript) -> Vec<Event> {
-    after(transcript, Cursor::default(), Kinds::ALL)
+fn sample(name: &str) -> PathBuf {
+    samples().into_iter().find(|path| path.file_stem().unwrap() == name).unwrap()
 }
 
 #[test]
-fn each_sample_gives_its_events() {
+fn each_sample_is_told_from_its_content_and_gives_its_events() {
     for sample in samples() {
-        let mut transcript = open(&sample);
-        let line = |event: Event| {
-            let body = serde_json::to_string(&event.body).unwrap();
-            format!("{} {} {body}\n", event.seq.0, event.turn.0)
-        };
-        let events: String = all(&mut transcript).into_iter().map(line).collect();
-        assert_eq!(transcript.tally().unread, 0, "{sample:?}");
         let name = sample.file_stem().unwrap().to_str().unwrap();
-        insta::with_settings!({snapshot_path => "transcripts", prepend_module_to_snapshot => false}, {
-            insta::assert_snapshot!(name, events);
-        });
+        assert!(name.starts_with(identify(&sample).unwrap().unwrap().0.name()), "{name}");
+        assert_snapshot(name, &mut open(&sample));
+    }
+}
+
+#[test]
+fn every_built_in_profile_can_find_an_input_box_and_a_dialog() {
+    for profile in cotter_agents::AGENTS.map(cotter_agents::profile) {
+        assert!(profile.input.is_some() && !profile.dialogs.is_empty(), "{profile:?}");
     }
 }
 
@@ -100,7 +67,7 @@ fn asking_for_less_changes_no_event() {
 
 #[test]
 fn an_inline_subagent_is_read_apart() {
-    let (agent, parent) = identify(&samples()[0]).unwrap().unwrap();
+    let (agent, parent) = identify(&sample("claude-1.0")).unwrap().unwrap();
     let worker = agent.find_worker(&parent, "c2", Some("inline-s1")).unwrap();
     let mut transcript = Transcript::new(agent, worker, None);
     let answer = Body::Assistant { text: "There are two.".into() };
@@ -132,7 +99,7 @@ fn a_saved_index_gives_the_same_tail_unless_its_file_was_rewritten() {
 
 #[test]
 fn an_edit_in_the_middle_is_noticed_when_it_is_read_over() {
-    let sample = &samples()[1];
+    let sample = &sample("claude-2.1.358");
     let text = fs::read_to_string(sample).unwrap().repeat(50);
     let file = tempfile::NamedTempFile::new().unwrap();
     fs::write(&file, &text).unwrap();
@@ -140,6 +107,17 @@ fn an_edit_in_the_middle_is_noticed_when_it_is_read_over() {
     all(&mut transcript);
     fs::write(&file, text.replacen("Change it", "XXXXXXXXX", 1) + "{}\n").unwrap();
     assert_eq!(all(&mut transcript), all(&mut open_as(sample, file.path(), None)));
+}
+
+/// A reader waits only a moment for the record that decides, and a sample's are long past.
+fn leaves_undecided(sample: &Path, start: &[u8]) -> bool {
+    let (agent, binding) = identify(sample).unwrap().unwrap();
+    let parser = agent.parser(&binding, None).unwrap();
+    String::from_utf8_lossy(start)
+        .lines()
+        .rev()
+        .take(3)
+        .any(|record| parser.is_undecided(record).is_some())
 }
 
 proptest! {
@@ -152,6 +130,7 @@ proptest! {
     ) {
         let text = fs::read(&sample).unwrap();
         let mut cuts: Vec<_> = cuts.iter().map(|cut| cut.index(text.len())).collect();
+        cuts.retain(|&cut| !leaves_undecided(&sample, &text[..cut]));
         cuts.extend([0, text.len()]);
         cuts.sort();
         let mut file = tempfile::NamedTempFile::new().unwrap();

@@ -15,6 +15,10 @@ pub struct Profile {
     pub resume: Vec<String>,
     /// It reports its state by OSC 7501.
     pub reports: bool,
+    /// The message with which it reports work that is only a command left running.
+    pub background: Option<Pattern>,
+    /// It draws its input box this long before it can take a prompt.
+    pub warm_up_ms: u32,
     pub working: Option<Pattern>,
     pub title: TitleSigns,
     pub input: Option<InputRule>,

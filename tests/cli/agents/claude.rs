@@ -61,18 +61,37 @@ fn it_is_followed_with_hooks_turned_off() {
 }
 
 #[test]
-fn a_dialog_shows_as_blocked() {
-    let rig = Rig::new("claude");
-    rig.launch("s", &[]);
-    rig.enter("s", "go [[run:touch made]]");
-    assert_eq!(rig.becomes("s", "blocked")["attention"]["kind"], "approval");
-}
-
-#[test]
 fn a_one_shot_run_is_a_plain_session_whose_transcript_can_be_read() {
     let rig = Rig::new("claude");
     let id = "0c0ffee0-0000-4000-8000-000000000000";
     rig.ok(&["new", "-d", "claude", "-p", "hello", "--session-id", id]);
     assert_eq!(rig.becomes("claude", "exited")["exit_code"], 0);
     assert_eq!(said(&rig.events(id)), ["hello", "You said: hello"]);
+}
+
+#[test]
+fn it_works_on_while_a_subagent_does_but_not_for_a_server_left_running() {
+    let rig = Rig::new("claude");
+    rig.launch("s", &["--allowedTools", "Bash"]);
+    rig.answer_to(r#"serve [[tool:Bash {"command": "sleep 600", "run_in_background": true}]]"#);
+    rig.drive(&["wait", "s"]);
+
+    rig.answer_to("go [[background:{{run:until test -e go; do sleep 0.1; done}}]]");
+    rig.fails(&["wait", "s", "--timeout", "1s"], 124, "is working");
+    assert_eq!(rig.answer_to("meanwhile"), "You said: meanwhile");
+    rig.write("project/go", "");
+    rig.drive(&["wait", "s"]);
+    assert_eq!(said(&rig.events("s")).last(), Some(&"The background task finished."));
+}
+
+#[test]
+fn it_is_bound_through_a_wrapper() {
+    let rig = Rig::new("claude");
+    rig.install("npx", r#"while [ "${1#@}" = "$1" ]; do shift; done; shift; claude "$@"; exit"#);
+    rig.install("my-agent", "claude; echo left; exec cat");
+    for command in [&["npx", "-y", "@anthropic-ai/claude-code@latest"][..], &["my-agent"]] {
+        rig.ok(&[&["new", "-d", "--name", "s"], command].concat());
+        assert_eq!(rig.answer_to("hello"), "You said: hello");
+        rig.ok(&["kill", "s"]);
+    }
 }

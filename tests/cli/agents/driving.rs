@@ -78,11 +78,9 @@ pub fn only_an_answer_to_the_open_request_approves(rig: Rig) {
             3,
             "needs a person",
         );
-        let shows_command =
-            |status: &Value| status["attention"].to_string().contains(&format!("touch {file}"));
-        let status = until(|| rig.json(&["status", "s"]), shows_command);
-        assert_eq!(status["attention"]["kind"], "approval");
-        status["attention"]["request_id"].as_str().unwrap().to_owned()
+        let id = rig.request_about(&format!("touch {file}"));
+        assert_eq!(rig.session("s")["attention"]["kind"], "approval");
+        id
     };
 
     let first = request("one");

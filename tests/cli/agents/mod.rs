@@ -2,10 +2,14 @@
 
 mod claude;
 mod codex;
+mod dialogs;
 mod driving;
+mod others;
+mod queue;
 mod rig;
 
 use alacritty_terminal::term::TermMode;
+use dialogs::*;
 use driving::*;
 use rig::Rig;
 
@@ -31,7 +35,11 @@ for_each! {
     status_and_turns_follow_what_it_does,
     a_subagent_is_read_by_its_call,
     what_it_starts_is_neither_nested_nor_mistaken_for_it,
+    prompts_go_on_after_a_compaction,
 }
+
+for_each!([claude, codex, opencode]: a_question_takes_an_option_or_words);
+for_each!([claude, codex, gemini]: a_trust_dialog_blocks_and_takes_no_prompt);
 
 for_each! {
     [claude, codex, opencode, pi, gemini]:
@@ -152,4 +160,13 @@ fn what_it_starts_is_neither_nested_nor_mistaken_for_it(rig: Rig) {
     rig.becomes("inner", "ready");
     assert_eq!(rig.session("inner")["parent"], rig.session("outer")["id"]);
     assert_eq!(said(&rig.ask("inner", "recorded?")), ["recorded?", "You said: recorded?"]);
+}
+
+fn prompts_go_on_after_a_compaction(rig: Rig) {
+    rig.launch("s", &[]);
+    rig.answer_to("one");
+    rig.drive(&["send", "s", "/compact", "--command", "--wait"]);
+    rig.until_events("s", |events| events.iter().any(|event| event["type"] == "compaction"));
+    assert_eq!(rig.answer_to("two"), "You said: two");
+    assert_eq!(said(&rig.events("s")), ["one", "You said: one", "two", "You said: two"]);
 }

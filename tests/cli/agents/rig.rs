@@ -179,6 +179,14 @@ impl Rig {
         self.drive(&["send", "s", text, "--wait"])
     }
 
+    /// Waits until the session `s` asks about something, and returns the request's id.
+    #[track_caller]
+    pub fn request_about(&self, subject: &str) -> String {
+        let look = || (self.json(&["status", "s"])["attention"].clone(), self.ok(&["screen", "s"]));
+        let (request, _) = until(look, |(request, _)| request.to_string().contains(subject));
+        request["request_id"].as_str().unwrap().to_owned()
+    }
+
     pub fn send_as_input(&self, text: &str) -> Output {
         let mut command = self.cotter(&["send", "s", "-", "--wait", "--timeout", "3m"]);
         command.stdin(File::open(self.write("prompt", text)).unwrap()).output().unwrap()

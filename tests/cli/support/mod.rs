@@ -9,13 +9,13 @@ use std::time::{Duration, Instant};
 
 pub use puppet::Puppet;
 use serde_json::Value;
-pub use stand_in::{StandIn, answer, dated, prompt};
+pub use stand_in::{StandIn, answer, call, dated, prompt};
 pub use terminal::Terminal;
 pub use wire::Wire;
 pub use world::{COTTER, World};
 
 /// Only a failing test waits this long.
-pub const DEADLINE: Duration = Duration::from_secs(40);
+pub const DEADLINE: Duration = Duration::from_secs(90);
 
 /// Waits until `look` succeeds, and fails with its last complaint.
 #[track_caller]

@@ -36,6 +36,12 @@ pub fn answer(text: &str) -> Value {
     })
 }
 
+pub fn call(id: &str) -> Value {
+    json!({"type": "assistant", "uuid": "c", "message": {"id": id, "content": [
+        {"type": "tool_use", "id": id, "name": "Agent", "input": {"description": "Look"}},
+    ]}})
+}
+
 /// As if it were written now.
 pub fn dated(mut record: Value) -> Value {
     record["timestamp"] = jiff::Timestamp::now().to_string().into();

@@ -54,6 +54,12 @@ impl World {
         path
     }
 
+    /// Returns once a daemon has read it.
+    pub fn configure(&self, settings: &str) {
+        self.write("state/config.toml", settings);
+        self.ok(&["daemon", "restart"]);
+    }
+
     /// Puts a shell script on the `PATH`.
     pub fn install(&self, name: &str, script: &str) {
         // Copied by another process: a file that this one had open for writing while another
@@ -171,7 +177,7 @@ impl World {
         until(|| is_alive(daemon), |is_alive| !is_alive);
     }
 
-    /// Starts a command that goes on printing JSON lines.
+    /// Starts a command that prints JSON lines, and does not wait for it.
     pub fn follow(&self, arguments: &[&str]) -> Follower {
         let (file, output) =
             tempfile::NamedTempFile::new_in(self.path("tmp")).unwrap().keep().unwrap();
@@ -213,8 +219,14 @@ impl Follower {
     }
 
     #[track_caller]
-    pub fn finish(mut self) -> Vec<Value> {
-        assert!(until(|| self.child.try_wait().unwrap(), Option::is_some).unwrap().success());
+    pub fn finish(self) -> Vec<Value> {
+        self.exit_with(0)
+    }
+
+    #[track_caller]
+    pub fn exit_with(mut self, code: i32) -> Vec<Value> {
+        let status = until(|| self.child.try_wait().unwrap(), Option::is_some).unwrap();
+        assert_eq!(status.code(), Some(code), "{:?}", self.lines());
         self.lines()
     }
 }

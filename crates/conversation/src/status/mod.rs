@@ -80,6 +80,11 @@ impl Status {
         self.attention.as_ref().filter(|_| self.activity == Activity::Blocked)
     }
 
+    /// The same, or what it has asked without waiting.
+    pub fn question(&self) -> Option<&Attention> {
+        self.attention.as_ref().filter(|attention| attention.kind != AttentionKind::Warning)
+    }
+
     /// Two statuses that differ in anything else are the same news.
     pub fn gist(&self) -> String {
         let request = self.attention.as_ref().map_or("", |attention| &attention.request_id);

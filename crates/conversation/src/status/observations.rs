@@ -1,4 +1,4 @@
-use jiff::Timestamp;
+use jiff::{SignedDuration, Timestamp};
 use serde::{Deserialize, Serialize};
 use strum::IntoStaticStr;
 
@@ -14,6 +14,8 @@ pub struct Observations {
     pub agent_since: Option<Timestamp>,
     /// Its recent versions report their state, so its input box alone is no early proof of it.
     pub expects_reports: bool,
+    /// How long it looks ready before it is.
+    pub warm_up: SignedDuration,
     /// The last word of each source.
     pub words: Vec<Word>,
     /// When a hook last said that a prompt was taken.

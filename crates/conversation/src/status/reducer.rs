@@ -13,8 +13,6 @@ const SETTLING: SignedDuration = SignedDuration::from_secs(3);
 const FIRST_REPORT: SignedDuration = SignedDuration::from_secs(10);
 /// How far an agent's word and its screen may be out of step.
 const DRAWING: SignedDuration = SignedDuration::from_millis(700);
-/// Some agents write whole seconds.
-const ROUNDING: SignedDuration = SignedDuration::from_secs(1);
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Timing {
@@ -90,8 +88,11 @@ impl Judge<'_> {
     }
 
     fn is_of_this_life(&self, time: Option<Timestamp>) -> bool {
-        let age = |(time, start): (Timestamp, Timestamp)| time.duration_since(start);
-        time.zip(self.seen.agent_since).map(age).is_none_or(|age| age > -ROUNDING)
+        time.zip(self.seen.agent_since).is_none_or(|(time, start)| match time.subsec_nanosecond() {
+            // Some agents write whole seconds.
+            0 => time.as_second() >= start.as_second(),
+            _ => time >= start,
+        })
     }
 
     fn word(&self) -> Option<&Word> {
@@ -204,8 +205,12 @@ impl Judge<'_> {
         let Some(start) = self.seen.agent_since else { return true };
         match (source, &self.seen.screen) {
             (Some(Source::Report | Source::Progress | Source::Bell), _) => true,
+            (_, Sight::Input(_)) if self.seen.expects_reports => {
+                self.has_passed(start, FIRST_REPORT)
+            }
             (_, Sight::Input(_)) => {
-                !self.seen.expects_reports || self.has_passed(start, FIRST_REPORT)
+                let first_drawn = self.seen.words.iter().map(|word| word.at).min();
+                self.has_passed(first_drawn.unwrap_or(start), self.seen.warm_up)
             }
             (Some(Source::Screen), _) => true,
             _ => false,

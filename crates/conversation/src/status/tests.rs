@@ -208,3 +208,16 @@ fn a_dialog_that_was_just_answered_is_no_new_request() {
         Observations { screen: dialog("Run it?"), ..reporting(Said::Working, 120, in_tool(110)) };
     assert_eq!(course(&seen, 120), [(120, Working), (120, Blocked)], "unless it stays for 0.7 s");
 }
+
+#[test]
+fn a_box_that_is_drawn_early_counts_after_the_warm_up() {
+    let seen = Observations {
+        screen: Sight::Input(String::new()),
+        warm_up: jiff::SignedDuration::from_secs(2),
+        ..agent(&[(Source::Title, Said::Idle, 10)], Progress::default())
+    };
+    assert_eq!(
+        [11, 12].map(|second| status(&seen, second).activity),
+        [Activity::Starting, Activity::Ready]
+    );
+}

@@ -50,9 +50,12 @@ impl Session {
 
     /// Whether a prompt that is typed now would start a turn or, if it is to, join one.
     pub(super) fn takes(&self, prompt: &Prompt) -> bool {
-        let is_free = match self.status().activity {
+        let status = self.status();
+        let only_subagents_work =
+            || status.outcome.is_some() && !self.observations().workers.is_empty();
+        let is_free = match status.activity {
             Activity::Ready | Activity::Failed | Activity::Blocked => true,
-            Activity::Working | Activity::Stalled => prompt.asked.now,
+            Activity::Working | Activity::Stalled => prompt.asked.now || only_subagents_work(),
             Activity::Starting | Activity::Exited | Activity::Unreachable => false,
         };
         is_free && self.occupant().is_some() && !self.has_dialog()

@@ -169,7 +169,14 @@ impl<'a> Errand<'a> {
             (Phase::Entered, _) if has_dialog => self.enter(Phase::Taken),
             (Phase::Pasted | Phase::Disturbed, _) if has_dialog => self.enter(Phase::Disturbed),
             (Phase::Landed | Phase::Entered, Some("")) => self.enter(Phase::Taken),
-            (Phase::Entered, None) if is_busy && leaves_no_record => self.enter(Phase::Taken),
+            // A command may open a screen of its own, which can look like the box.
+            (Phase::Entered, shown)
+                if leaves_no_record
+                    && shown.is_none_or(|shown| !text::could_show(shown, &self.pasted))
+                    && (is_busy || self.since.elapsed() > UNSEEN_START) =>
+            {
+                self.enter(Phase::Taken)
+            }
             (Phase::Disturbed, Some("")) if self.since.elapsed() > SWALLOWED => {
                 return Ok(Some(Step::Queued));
             }

@@ -12,10 +12,12 @@ use cotter_wire::{Bytes, Write, Written};
 use super::keyboard::REACTION;
 use super::{submit, text};
 use crate::Result;
-use crate::session::Session;
+use crate::session::{Session, sleep_till};
 
 /// A dialog is drawn within this time after the agent has said that it is blocked.
 const DRAWING: Duration = Duration::from_secs(2);
+/// An agent may ignore a key that comes sooner after its dialog, as one meant for something else.
+const GUARD: Duration = Duration::from_millis(400);
 /// For what follows a key without a word: a turn's end, a prompt put back, a field that opens.
 const AFTERMATH: Duration = Duration::from_millis(500);
 
@@ -179,6 +181,10 @@ pub async fn answer(session: &Session, Answer { request_id, choice }: Answer) ->
         session.state(|state| !state.terminal.is_behind && matches!(&state.terminal.sight, Sight::Dialog(shown) if shown.what.selected.is_some()))
     };
     session.comes_to(DRAWING, || open().is_none() || !session.has_dialog() || is_drawn()).await;
+    if let Sight::Dialog(shown) = session.observations().screen {
+        sleep_till(Some(shown.at + GUARD)).await;
+        session.look().await;
+    }
     let request = open()
         .filter(|_| !session.state(|state| state.terminal.is_behind))
         .ok_or_else(|| stale(session))?;

@@ -207,7 +207,7 @@ struct Ending {
 async fn read_ending(session: &Session, recorded: &Recorded) -> Result<Ending> {
     let Some(agent) = cotter_agents::named(&recorded.agent) else { return Ok(Ending::default()) };
     let (mut cursor, turn) = (recorded.cursor, recorded.turn);
-    let kinds = [Kind::Assistant, Kind::ToolCall, Kind::Error, Kind::TurnEnd]
+    let kinds = [Kind::Assistant, Kind::ToolCall, Kind::ToolResult, Kind::Error, Kind::TurnEnd]
         .into_iter()
         .fold(Kinds::NONE, Kinds::with);
     let lease = session.feeds.lease(agent, recorded.binding.clone());
@@ -224,7 +224,9 @@ async fn read_ending(session: &Session, recorded: &Recorded) -> Result<Ending> {
                         }
                         Body::Assistant { text } => ending.answer.push(text),
                         Body::Error { text } => ending.error = Some(text),
-                        Body::ToolCall { parent_call_id: None, .. } => ending.answer.clear(),
+                        // What was said before a call may be recorded only after it.
+                        Body::ToolCall { parent_call_id: None, .. }
+                        | Body::ToolResult { parent_call_id: None, .. } => ending.answer.clear(),
                         _ => {}
                     }
                 }

@@ -6,7 +6,7 @@ use cotter_conversation::Progress;
 use cotter_conversation::status::{self, Observations, Source, Status, Word};
 use cotter_session::Description;
 use cotter_wire::Info;
-use jiff::Timestamp;
+use jiff::{SignedDuration, Timestamp};
 
 use super::occupant::{Job, Occupant};
 use super::terminal::Terminal;
@@ -110,6 +110,7 @@ impl State {
             at: entry.at,
         });
         let (transcript, workers) = self.current_progress().unzip();
+        let profile = self.occupant.as_ref().map(|occupant| &occupant.profile);
         Observations {
             life: match self.life {
                 Life::Connecting | Life::Running => status::Life::Running,
@@ -117,10 +118,10 @@ impl State {
                 Life::Ended => status::Life::Exited,
             },
             agent_since,
-            expects_reports: self
-                .occupant
-                .as_ref()
-                .is_some_and(|occupant| occupant.profile.reports),
+            expects_reports: profile.is_some_and(|profile| profile.reports),
+            warm_up: SignedDuration::from_millis(
+                profile.map_or(0, |profile| profile.warm_up_ms.into()),
+            ),
             words: self
                 .terminal
                 .words

@@ -42,12 +42,21 @@ impl Terminal {
         }
     }
 
-    pub(super) fn hear(&mut self, Report { number, at, notice }: Report) {
+    pub(super) fn hear(
+        &mut self,
+        Report { number, at, notice }: Report,
+        profile: Option<&Profile>,
+    ) {
         self.last_report = number;
         let at = timestamp(at);
         match notice {
             Notice::Status { state, id: None, mut details } => {
+                let background = profile.and_then(|profile| profile.background.as_ref());
+                let is_background = background
+                    .zip(details.get("msg"))
+                    .is_some_and(|(sign, text)| sign.is_match(text));
                 let said = match state.as_str() {
+                    "working" if is_background => Said::Done,
                     "idle" => Said::Idle,
                     "working" => Said::Working,
                     "done" => Said::Done,

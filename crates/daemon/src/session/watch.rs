@@ -166,7 +166,8 @@ impl Session {
             if state.life == Life::Ended {
                 return;
             }
-            reports.into_iter().for_each(|report| state.terminal.hear(report));
+            let profile = occupant.as_ref().map(|occupant| &*occupant.profile);
+            reports.into_iter().for_each(|report| state.terminal.hear(report, profile));
             state.terminal.see(&hello, screen);
             (state.job, state.occupant, state.heard, state.life) =
                 (job, occupant.clone(), heard, Life::Running);

@@ -1,0 +1,57 @@
+//! What is particular to OpenCode, Pi or Gemini CLI.
+
+use serde_json::json;
+
+use super::rig::Rig;
+use crate::support::said;
+
+#[test]
+fn opencodes_subagent_is_read_and_its_database_is_never_shown() {
+    let rig = Rig::new("opencode");
+    rig.launch("s", &[]);
+    let task = json!({"description": "Count", "prompt": "inner task", "subagent_type": "general"});
+    assert_eq!(rig.answer_to(&format!("go [[say:Asking.]] [[tool:task {task}]]")), "Done.");
+    let events = rig.events("s");
+    let call =
+        events.iter().find(|event| event["type"] == "delegation").unwrap()["call_id"].as_str();
+    assert_eq!(
+        said(&rig.json_lines(&["read", "s", "--worker", call.unwrap()])),
+        ["You said: inner task"]
+    );
+    rig.fails(&["read", "s", "--raw"], 1, "database");
+}
+
+#[test]
+fn each_is_followed_when_it_is_resumed() {
+    for (agent, option) in [("opencode", "-s"), ("pi", "--session"), ("gemini", "--resume")] {
+        let rig = Rig::new(agent);
+        rig.launch("s", &[]);
+        rig.answer_to("one");
+        let id = rig.conversation("s");
+        rig.ok(&["kill", "s"]);
+        rig.launch("s", &[option, &id]);
+        rig.answer_to("two");
+        assert_eq!(rig.conversation("s"), id, "{agent}");
+        assert_eq!(
+            said(&rig.events("s")),
+            ["one", "You said: one", "two", "You said: two"],
+            "{agent}"
+        );
+    }
+}
+
+#[test]
+fn pi_is_followed_onto_a_branch_and_into_the_folder_of_its_variable() {
+    let mut rig = Rig::new("pi");
+    let folder = rig.path("moved");
+    rig.world.env.insert("PI_CODING_AGENT_SESSION_DIR", folder.display().to_string());
+    rig.launch("s", &[]);
+    rig.answer_to("trunk");
+    rig.answer_to("regret");
+    rig.drive(&["send", "s", "/tree", "--command"]);
+    rig.ok(&["keys", "s", "Up", "Up", "Enter"]);
+    rig.drive(&["answer", "s", "No summary", "--request", &rig.request_about("Summarize")]);
+    assert_eq!(rig.answer_to("branch"), "You said: branch");
+    assert!(rig.ok(&["read", "s"]).contains("goes on from an earlier point"));
+    assert!(folder.read_dir().unwrap().next().is_some());
+}
