@@ -5,12 +5,14 @@
 mod support;
 
 use std::fs::{self, File};
-use std::io::{BufWriter, Write};
+use std::io::{BufRead, BufReader, BufWriter, Write};
 use std::path::Path;
 use std::process::{Command, Stdio};
 use std::sync::mpsc::channel;
 use std::time::{Duration, Instant};
 
+use cotter_agents::spool::{self, Signal};
+use cotter_conversation::status::Said;
 use cotter_wire::{Bytes, Verb};
 use serde_json::{Value, json};
 use support::{DEADLINE, StandIn, Wire, World, answer, prompt};
@@ -19,8 +21,14 @@ const STREAM: &str = "Accept: text/event-stream\r\n";
 
 fn main() {
     let wanted = std::env::args().skip(1).find(|argument| !argument.starts_with('-'));
-    let benches =
-        [("followers", followers as fn(&World)), ("hook", hook), ("read", read), ("start", start)];
+    let benches = [
+        ("followers", followers as fn(&World)),
+        ("hook", hook),
+        ("wait", wait),
+        ("send", send),
+        ("read", read),
+        ("start", start),
+    ];
     for (name, bench) in benches {
         if wanted.as_ref().is_none_or(|wanted| wanted == name) {
             bench(&World::new());
@@ -83,15 +91,79 @@ fn followers(world: &World) {
     });
 }
 
+/// Inside a session, where it has a line to write.
 fn hook(world: &World) {
-    let payload = world
-        .write("payload", json!({"hook_event_name": "Stop", "text": "x".repeat(2000)}).to_string());
-    time("`true`, for comparison", 500, || run(world.program("/bin/true")));
-    time("the hook, start to exit", 500, || {
-        let mut hook = world.cotter(&["hook", "spool"]);
-        hook.stdin(File::open(&payload).unwrap());
-        run(hook);
+    const RUNS: u32 = 1000;
+    let payload = json!({"hook_event_name": "UserPromptSubmit", "prompt": "x".repeat(2000)});
+    world.write("project/payload", payload.to_string());
+    for (what, command) in
+        [("`true`, for comparison", "/bin/true"), ("the hook, start to exit", "cotter hook claude")]
+    {
+        let runs = format!("for run in $(seq {RUNS}); do {command} <payload >/dev/null; done");
+        world.start("s", &format!("began=$(date +%s%N); {runs}; echo $(($(date +%s%N) - began))"));
+        world.ok(&["wait", "s", "--for", "exit"]);
+        let total = Duration::from_nanos(world.ok(&["screen", "s"]).trim().parse().unwrap());
+        println!("{what:<62} mean {:>8.2?}", total / RUNS);
+    }
+    assert_eq!(
+        fs::read_to_string(world.folder("s").spool()).unwrap().matches("prompted").count(),
+        RUNS as usize
+    );
+}
+
+/// From an agent's word until a `cotter wait` that was waiting for it has exited.
+fn wait(world: &World) {
+    world.install("agy", "stty raw -echo; echo started; exec cat");
+    world.ok(&["new", "-d", "--name", "s", "agy"]);
+    world.shows("s", "started");
+    let spool = world.folder("s").spool();
+    let mut holder = Wire::open(world, "s");
+    let measure = |what: &str, say: &mut dyn FnMut(Said)| {
+        let round = |_| {
+            say(Said::Working);
+            world.becomes("s", "working");
+            let mut waiting = world.cotter(&["wait", "s"]).stderr(Stdio::null()).spawn().unwrap();
+            std::thread::sleep(Duration::from_millis(20));
+            let began = Instant::now();
+            say(Said::Error);
+            assert_eq!(waiting.wait().unwrap().code(), Some(1));
+            began.elapsed()
+        };
+        report(what, (0..300).map(round).collect());
+    };
+    measure("a hook writes its line, until `wait` has exited", &mut |said| {
+        spool::append(&spool, "antigravity", Signal::Said(said)).unwrap();
     });
+    measure("the agent reports a state, until `wait` has exited", &mut |said| {
+        let data = Bytes(format!("\x1b]7501;state={}\x07", <&str>::from(said)).into());
+        holder.ask(Verb::Write(cotter_wire::Write { data, ..Default::default() }));
+    });
+}
+
+/// From the start of `cotter send` until a program has read the text from its terminal.
+fn send(world: &World) {
+    world.configure("agents.reader = { input.start = '^> ', reports = true }");
+    let turn = r"printf '\033]7501;state=working\007'; sleep 0.03";
+    let ready = r"printf '\r\n> \033]7501;state=idle\007'";
+    world.install(
+        "reader",
+        &format!("stty -icanon; tee heard | while {ready}; read -r _; do {turn}; done"),
+    );
+    assert!(world.program("mkfifo").arg("heard").status().unwrap().success());
+    world.ok(&["new", "-d", "--name", "s", "reader"]);
+    let mut heard = BufReader::new(File::open(world.path("project/heard")).unwrap());
+    let round = |_| {
+        world.ok(&["wait", "s"]);
+        std::thread::sleep(Duration::from_millis(20));
+        let began = Instant::now();
+        let mut sending = world.cotter(&["send", "s", "run the tests"]).spawn().unwrap();
+        heard.fill_buf().unwrap();
+        let time = began.elapsed();
+        heard.skip_until(b'\n').unwrap();
+        assert!(sending.wait().unwrap().success());
+        time
+    };
+    report("`send` starts, until its text is in the terminal", (0..200).map(round).collect());
 }
 
 /// Turns of a prompt, three calls that each print part of this project's source, and an answer.
