@@ -15,7 +15,7 @@ pub fn a_question_takes_an_option_or_words(rig: Rig) {
     };
     if rig.agent == "codex" {
         rig.answer_to("first");
-        rig.ok(&["keys", "s", "S-Tab"]);
+        rig.drive(&["send", "s", "/plan", "--command"]);
         rig.shows("s", "Plan mode");
     }
     for (given, recorded) in [("blue", "Blue"), ("a pale green", "a pale green")] {

@@ -47,9 +47,11 @@ pub fn signal(pid: u32, signal: i32) {
     cotter_os::process::signal(pid, signal).unwrap();
 }
 
-/// A zombie counts as gone: nothing in a container may be there to collect it.
+/// A zombie counts as gone once its other threads are: nothing in a container may collect it.
 pub fn is_alive(pid: u32) -> bool {
-    std::fs::read_to_string(format!("/proc/{pid}/stat")).is_ok_and(|stat| !stat.contains(") Z "))
+    let is_remains =
+        |status: String| status.contains("State:\tZ") && status.contains("Threads:\t1\n");
+    !std::fs::read_to_string(format!("/proc/{pid}/status")).map_or(true, is_remains)
 }
 
 pub fn pid(described: &Value) -> u32 {
