@@ -92,6 +92,7 @@ pub async fn run(session: &Session) {
         was_busy |= session.status().activity.is_busy();
         if current(session, was_busy).is_some_and(|event| !told.contains(&event.key)) {
             sleep(GATHERING).await;
+            session.let_dialog_be_drawn().await;
             if let Some(event) =
                 current(session, was_busy).filter(|event| !told.contains(&event.key))
             {

@@ -112,6 +112,7 @@ fn control_byte(character: char) -> Option<u8> {
 impl Key {
     pub const ENTER: Self = Self::plain(Code::Character('\r'));
     pub const ESCAPE: Self = Self::plain(Code::Character('\x1b'));
+    pub const TAB: Self = Self::plain(Code::Character('\t'));
     pub const BACKSPACE: Self = Self::plain(Code::Character('\x7f'));
     pub const DELETE: Self = Self::plain(Code::Numbered(3));
     pub const UP: Self = Self::plain(Code::Cursor('A'));

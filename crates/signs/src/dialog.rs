@@ -14,6 +14,7 @@ struct Entry<'a> {
     number: Option<usize>,
     /// The column where its number or label starts.
     indent: usize,
+    tick: Option<bool>,
     label: &'a str,
 }
 
@@ -24,7 +25,13 @@ fn entry<'a>(row: &'a Row<'_>) -> Entry<'a> {
     let numbered =
         rest.split_once(". ").and_then(|(number, label)| Some((number.parse().ok()?, label)));
     let label = numbered.map_or(rest, |(_, label)| label).trim_start();
+    let boxed = label
+        .strip_prefix('[')
+        .and_then(|rest| rest.split_once("] "))
+        .filter(|(mark, _)| mark.chars().count() == 1);
+    let label = boxed.map_or(label, |(_, label)| label);
     Entry {
+        tick: boxed.map(|(mark, _)| mark != " "),
         is_selected: marked.is_some(),
         number: numbered.map(|(number, _)| number),
         indent: row.text.trim_end_matches(BORDERS).chars().count() - rest.chars().count(),
@@ -61,14 +68,22 @@ fn odd_one_out(pens: &[Option<&str>]) -> Option<usize> {
     odd.next().filter(|_| odd.next().is_none())
 }
 
+fn is_blank(row: &Row<'_>) -> bool {
+    row.text.trim_matches(BORDERS).is_empty()
+}
+
 fn is_rule(row: &Row<'_>) -> bool {
     ["────", "▔▔▔▔", "╭──"].iter().any(|start| row.text.trim_start().starts_with(start))
 }
 
 pub fn find(rule: &DialogRule, rows: &[Row<'_>]) -> Option<Dialog> {
-    let is_blank = |row: usize| rows[row].text.trim_matches(BORDERS).is_empty();
-    let mut last = (0..rows.len()).rev().filter(|&row| !is_blank(row)).take(rule.above_end + 1);
+    let mut last =
+        (0..rows.len()).rev().filter(|&row| !is_blank(&rows[row])).take(rule.above_end + 1);
     let foot = last.find(|&row| rule.foot.is_match(&rows[row].text))?;
+    let start = (0..foot)
+        .rfind(|&row| rule.top.as_ref().is_some_and(|top| top.is_match(&rows[row].text)))
+        .unwrap_or(0);
+    let (rows, foot) = (&rows[start..], foot - start);
     let entries: Vec<_> = rows[..=foot].iter().map(entry).collect();
     let listed = if rule.buttons.is_empty() { list(&entries) } else { Vec::new() };
 
@@ -80,7 +95,7 @@ pub fn find(rule: &DialogRule, rows: &[Row<'_>]) -> Option<Dialog> {
                 || (row > 0 && rows[row].text.is_empty() && rows[row - 1].text.is_empty())
         }
     };
-    let last_text = (0..end).rfind(|&row| !is_blank(row)).unwrap_or(0);
+    let last_text = (0..end).rfind(|&row| !is_blank(&rows[row])).unwrap_or(0);
     let top = (0..last_text).rev().find(is_top).map_or(0, |row| row + 1);
     let lines = rows[top..end].iter().map(|row| row.text.trim_matches(BORDERS));
     let is_text = |line: &&str| line.contains(|character| !matches!(character, '─'..='▟' | ' '));
@@ -98,7 +113,11 @@ pub fn find(rule: &DialogRule, rows: &[Row<'_>]) -> Option<Dialog> {
         kind: rule.kind,
         text,
         options: shown.iter().map(|(_, label)| (*label).to_owned()).collect(),
-        selected: listed.iter().position(|&row| entries[row].is_selected).or(odd_one_out(&pens)),
+        selected: match entries[end.min(foot)..].iter().any(|entry| entry.is_selected) {
+            true => listed.iter().position(|&row| entries[row].is_selected),
+            false => odd_one_out(&pens),
+        },
+        ticks: listed.iter().filter_map(|&row| entries[row].tick).collect(),
         is_horizontal: !rule.buttons.is_empty(),
     })
 }

@@ -13,7 +13,10 @@ pub fn find(rule: &InputRule, rows: &[Row<'_>], cursor: usize) -> Option<String>
     let more = |index: usize| after(rule.more.as_ref()?, rows.get(index)?);
     let start = |index: usize| {
         let is_below = |above: &Pattern| index > 0 && above.is_match(&rows[index - 1].text);
-        after(&rule.start, &rows[index]).filter(|_| rule.above.as_ref().is_none_or(is_below))
+        let is_scrolled = rule.scrolled.as_ref().is_some_and(is_below);
+        let first = after(&rule.start, &rows[index])
+            .filter(|_| is_scrolled || rule.above.as_ref().is_none_or(is_below));
+        first.or_else(|| more(index).filter(|_| is_scrolled))
     };
     let first =
         (0..=cursor).rev().find(|&index| start(index).is_some() || more(index).is_none())?;
@@ -28,5 +31,10 @@ pub fn find(rule: &InputRule, rows: &[Row<'_>], cursor: usize) -> Option<String>
             _ => break,
         }
     }
-    Some(lines.join("\n").trim().to_owned())
+    let text = lines.join("\n").trim().to_owned();
+    Some(if rule.placeholder.as_ref().is_some_and(|shown| shown.is_match(&text)) {
+        String::new()
+    } else {
+        text
+    })
 }

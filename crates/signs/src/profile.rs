@@ -43,7 +43,11 @@ pub struct InputRule {
     pub above: Option<Pattern>,
     /// What further rows start with.
     pub more: Option<Pattern>,
-    /// What is in its rows but is not its text: a placeholder, a border, a sidebar.
+    /// What the row above matches once the first row has scrolled out of the box.
+    pub scrolled: Option<Pattern>,
+    /// What it shows while it is empty, unless that is dim.
+    pub placeholder: Option<Pattern>,
+    /// What is in its rows but is not its text: a border, a sidebar.
     pub ignore: Option<Pattern>,
 }
 

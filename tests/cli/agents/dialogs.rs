@@ -31,10 +31,39 @@ pub fn a_question_takes_an_option_or_words(rig: Rig) {
     }
 }
 
+pub fn several_options_are_ticked(rig: Rig) {
+    rig.launch("s", &[]);
+    let (tool, flag) = if rig.agent == "claude" {
+        ("AskUserQuestion", "multiSelect")
+    } else {
+        ("question", "multiple")
+    };
+    let options =
+        ["Cat", "Dog", "Eel"].map(|label| json!({"label": label, "description": "A pet"}));
+    let question =
+        json!({"options": options, "question": "Which pets?", "header": "Pets", flag: true});
+    rig.drive(&["send", "s", &format!("ask [[tool:{tool} {{\"questions\": [{question} ] }}]]")]);
+    rig.drive(&["answer", "s", "cat, 3", "--request", &rig.request_about("Eel")]);
+    rig.drive(&["wait", "s"]);
+    let events = rig.events("s");
+    let result = events.iter().rfind(|event| event["type"] == "tool_result").unwrap();
+    assert!(result["text"].as_str().unwrap().contains("Cat, Eel"), "{result}");
+}
+
 pub fn a_trust_dialog_blocks_and_takes_no_prompt(rig: Rig) {
     let folder = rig.path("elsewhere");
     rig.write("elsewhere/.git/HEAD", "ref: refs/heads/main\n");
-    rig.ok(&["new", "-d", "--name", "s", "--cwd", folder.to_str().unwrap(), rig.agent]);
+    rig.ok(&[
+        "new",
+        "-d",
+        "--name",
+        "s",
+        "--size",
+        "70x18",
+        "--cwd",
+        folder.to_str().unwrap(),
+        rig.agent,
+    ]);
     rig.fails(&["send", "s", "never typed"], 3, "not sent");
     rig.fails(&["wait", "s"], 3, "needs a person");
     rig.drive(&["approve", "s", "--request", &rig.request_about("rust")]);

@@ -181,3 +181,11 @@ pub fn it_is_bound_when_typed_into_a_shell(rig: Rig) {
     );
     rig.fails(&["send", "s", "touch ran"], 1, "takes no prompt");
 }
+
+pub fn a_small_terminal_takes_any_prompt(rig: Rig) {
+    rig.ok(&["new", "-d", "--name", "s", "--size", "50x15", rig.agent]);
+    for words in [1, 20, 95] {
+        let text = (0..words).map(|number| format!("word{number}")).collect::<Vec<_>>().join(" ");
+        assert_eq!(rig.answer_to(&format!("[[say:ok]] {text}")), "ok");
+    }
+}

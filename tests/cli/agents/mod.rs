@@ -39,6 +39,7 @@ for_each! {
 }
 
 for_each!([claude, codex, opencode]: a_question_takes_an_option_or_words);
+for_each!([claude, opencode]: several_options_are_ticked);
 for_each!([claude, codex, gemini]: a_trust_dialog_blocks_and_takes_no_prompt);
 
 for_each! {
@@ -48,6 +49,7 @@ for_each! {
     only_an_answer_to_the_open_request_approves,
     turns_are_steered_interrupted_and_failed,
     it_is_bound_when_typed_into_a_shell,
+    a_small_terminal_takes_any_prompt,
 }
 
 fn it_outlives_its_terminal_and_the_daemon(rig: Rig) {

@@ -88,17 +88,19 @@ pub struct Dialog {
     pub text: String,
     pub options: Vec<String>,
     pub selected: Option<usize>,
+    /// Of each option, where several can be chosen.
+    pub ticks: Vec<bool>,
     /// Its options lie side by side.
     pub is_horizontal: bool,
 }
 
 impl Dialog {
-    /// Its question, or else its first line.
+    /// The command that it is about, or else its question, or else its first line.
     pub fn headline(&self) -> &str {
         let mut lines = self.text.lines().map(str::trim);
-        lines
-            .clone()
-            .rfind(|line| line.ends_with('?'))
+        let command = lines.clone().find(|line| line.starts_with("$ "));
+        command
+            .or(lines.clone().rfind(|line| line.ends_with('?')))
             .or(lines.next())
             .unwrap_or("a dialog is open")
     }

@@ -137,8 +137,20 @@ impl Judge<'_> {
             (Some(Word { said: Said::Blocked { kind, reason }, at, source }), _)
                 if *source < Source::Title || self.seen.screen == Sight::Unknown =>
             {
-                let headline = shown.map_or("a dialog is open", |shown| shown.what.headline());
-                attention(*kind, reason.as_deref().unwrap_or(headline), *at, &keystrokes)
+                let (headline, reason) =
+                    (shown.map(|shown| shown.what.headline()), reason.as_deref());
+                let reason = match kind {
+                    AttentionKind::Approval => {
+                        reason.or(headline).unwrap_or("it asks for approval")
+                    }
+                    // Of several questions, only the first is reported.
+                    _ => headline
+                        .filter(|line| line.ends_with('?'))
+                        .or(reason)
+                        .or(headline)
+                        .unwrap_or("a dialog is open"),
+                };
+                attention(*kind, reason, *at, &keystrokes)
             }
             // An agent that speaks of its dialogs is about to, or has just closed this one.
             (Some(word), Some(shown))

@@ -146,6 +146,9 @@ async fn offer(session: &Session, prompt: Prompt) -> Result<()> {
     drop(hands);
     if !prompt.asked.queue {
         let why = match draft {
+            Some(_) if prompt.asked.replace_draft => {
+                "the input box could not be emptied; `cotter screen` shows it"
+            }
             Some(_) => {
                 "the input box holds text that cotter did not put there; --replace-draft deletes it"
             }

@@ -5,7 +5,7 @@
 use std::time::Duration;
 
 use cotter_api::{Answer, Choice, Code, NewPrompt, Problem};
-use cotter_conversation::status::{Attention, Dialog, Sight};
+use cotter_conversation::status::{Attention, AttentionKind, Dialog, Sight};
 use cotter_screen::keys::Key;
 use cotter_wire::{Bytes, Write, Written};
 
@@ -32,17 +32,32 @@ fn stale(session: &Session) -> Problem {
     )
 }
 
+fn lost() -> Problem {
+    Problem::new(Code::Failed, "cotter cannot move through this dialog; answer it in the terminal")
+}
+
 fn starts_with_any(label: &str, starts: &[&str]) -> bool {
     let words = label.to_lowercase().replace(',', " ") + " ";
     starts.iter().any(|start| words.starts_with(&format!("{start} ")))
 }
 
-/// The first option that agrees, which in every agent is the one that agrees only this once.
+/// The first option that agrees, and changes nothing about what is asked later.
 fn agreeing(dialog: &Dialog) -> Option<usize> {
+    const LASTING: [&str; 9] = [
+        "yes, and",
+        "always",
+        "don't ask",
+        "switch to",
+        "session",
+        "auto",
+        "bypass",
+        "all edits",
+        "clear context",
+    ];
     let is_lasting = |label: &str| {
-        ["always", "don't ask", "switch to", "session"]
-            .iter()
-            .any(|word| label.to_lowercase().contains(word))
+        let label = label.to_lowercase();
+        let (said, aside) = label.split_once('(').unwrap_or((&label, ""));
+        !aside.contains("ask each time") && LASTING.iter().any(|words| said.contains(words))
     };
     dialog.options.iter().position(|label| {
         starts_with_any(label, &["yes", "allow", "trust", "proceed"]) && !is_lasting(label)
@@ -87,8 +102,10 @@ impl Answering<'_> {
     }
 
     fn is_open(&self) -> bool {
+        // A question's reason is read off the screen, where its pages follow one another.
         let is_same = |open: &Attention| {
-            open.since == self.request.since && open.reason == self.request.reason
+            open.since == self.request.since
+                && (open.reason == self.request.reason || open.kind == AttentionKind::Input)
         };
         self.session.has_dialog() && self.session.status().request().is_some_and(is_same)
     }
@@ -117,12 +134,6 @@ impl Answering<'_> {
     }
 
     async fn select(&mut self, option: usize) -> Result<()> {
-        let lost = || {
-            Problem::new(
-                Code::Failed,
-                "cotter cannot move through this dialog; answer it in the terminal",
-            )
-        };
         loop {
             let dialog = self.shown().ok_or_else(lost)?;
             let selected = dialog.selected.ok_or_else(lost)?;
@@ -134,11 +145,7 @@ impl Answering<'_> {
                 (std::cmp::Ordering::Greater, true) => Key::LEFT,
             };
             self.press(&[key]).await?;
-            let has_moved =
-                || self.shown().is_some_and(|now| now.selected.is_some_and(|now| now != selected));
-            if !self.session.comes_to(REACTION, has_moved).await {
-                return Err(lost());
-            }
+            self.sees(|now| now.selected.is_some_and(|now| now != selected)).await?;
         }
     }
 
@@ -151,6 +158,37 @@ impl Answering<'_> {
         self.write(Bytes(text::to_paste(words, true, &Default::default()).into()), true).await?;
         self.session.comes_to(AFTERMATH, || false).await;
         Ok(())
+    }
+
+    /// Ticks just these options by their digits, and leaves the list by Tab.
+    async fn tick(&mut self, dialog: &Dialog, wanted: &[usize]) -> Result<()> {
+        let changes = dialog
+            .ticks
+            .iter()
+            .zip(0..)
+            .filter(|&(&is_ticked, option)| is_ticked != wanted.contains(&option));
+        for (&was_ticked, option) in changes {
+            self.write(Bytes((option + 1).to_string().into()), false).await?;
+            self.sees(|now| now.ticks.get(option) == Some(&!was_ticked)).await?;
+        }
+        let mut shown = self.shown().unwrap_or_default();
+        for _ in 0..dialog.options.len() {
+            self.press(&[Key::TAB]).await?;
+            shown =
+                self.sees(|now| (&now.text, now.selected) != (&shown.text, shown.selected)).await?;
+            // On its button, or on a page that only asks to confirm.
+            if shown.options.is_empty() || (shown.text == dialog.text && shown.selected.is_none()) {
+                return self.close_with(Key::ENTER).await;
+            } else if shown.text != dialog.text {
+                return Ok(());
+            }
+        }
+        Err(lost())
+    }
+
+    async fn sees(&self, is_right: impl Fn(&Dialog) -> bool) -> Result<Dialog> {
+        self.session.comes_to(REACTION, || self.shown().is_some_and(|now| is_right(&now))).await;
+        self.shown().filter(is_right).ok_or_else(lost)
     }
 
     async fn close_with(&mut self, key: Key) -> Result<()> {
@@ -204,6 +242,15 @@ pub async fn answer(session: &Session, Answer { request_id, choice }: Answer) ->
     let mut answering = Answering { session, request, typed: session.marks().typed };
     let dialog = answering.shown().unwrap_or_default();
     let (option, words) = match &choice {
+        Choice::Text { text } if !dialog.ticks.is_empty() => {
+            let several = || text.split(',').map(|one| named(&dialog, one)).collect();
+            match named(&dialog, text).map(|one| vec![one]).or_else(several) {
+                Some(wanted) if dialog.options.len() <= 9 => {
+                    return answering.tick(&dialog, &wanted).await;
+                }
+                _ => (None, None),
+            }
+        }
         Choice::Approve => (agreeing(&dialog), None),
         Choice::Text { text } => named(&dialog, text)
             .map_or((own_answer(&dialog), Some((&profile.typing.own_answer, text))), |option| {
@@ -235,7 +282,7 @@ pub async fn answer(session: &Session, Answer { request_id, choice }: Answer) ->
     let Some(option) = option else {
         return refuse(match &dialog.options[..] {
             [] => "cotter cannot read this dialog's options; `cotter screen` shows it, and `cotter keys` types into it".to_owned(),
-            options => format!("no option says that; `cotter answer` takes one of: {}", options.join(" · ")),
+            options => format!("no option does just that; `cotter answer` takes one of: {}", options.join(" · ")),
         });
     };
     answering.select(option).await?;
@@ -249,7 +296,9 @@ pub async fn answer(session: &Session, Answer { request_id, choice }: Answer) ->
 async fn stop_turn(session: &Session) -> Result<()> {
     let profile = session.occupant().map(|occupant| occupant.profile.clone()).unwrap_or_default();
     let is_running = || session.status().activity.is_busy() || session.has_dialog();
-    for _ in 0..2 {
+    // One that wants its key twice ignores any more, and ignores both just after a prompt.
+    let quick_tries = if profile.typing.interrupt.len() > 1 { 4 } else { 0 };
+    for attempt in 0..quick_tries + 2 {
         let (turn, had_dialog) = (session.status().turn, session.has_dialog());
         for &key in &profile.typing.interrupt {
             while is_running()
@@ -274,7 +323,13 @@ async fn stop_turn(session: &Session) -> Result<()> {
                     && turn.0 > 0
                     && !session.has_dialog())
         };
-        if session.comes_to(if had_dialog { AFTERMATH * 2 } else { REACTION }, has_stopped).await {
+        if session
+            .comes_to(
+                if had_dialog || attempt < quick_tries { AFTERMATH * 2 } else { REACTION },
+                has_stopped,
+            )
+            .await
+        {
             return Ok(());
         }
     }
@@ -307,4 +362,29 @@ pub async fn interrupt(session: &Session) -> Result<()> {
         session.clear_input_box().await?;
     }
     Ok(())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn approving_never_widens_what_is_allowed() {
+        for (options, expected) in [
+            (&["Yes, and use auto mode", "Yes, manually approve edits", "No"][..], Some(1)),
+            (
+                &["Yes, clear context and auto-accept edits", "Yes, and bypass permissions", "No"],
+                None,
+            ),
+            (&["Yes, and switch to default (ask each time) for this session", "No"], Some(0)),
+            (&["Allow always", "Allow for this session", "Allow once"], Some(2)),
+            (&["Trust folder (autoparts)", "Don't trust"], Some(0)),
+        ] {
+            let dialog = Dialog {
+                options: options.iter().map(|&label| label.into()).collect(),
+                ..Dialog::default()
+            };
+            assert_eq!(agreeing(&dialog), expected, "{options:?}");
+        }
+    }
 }

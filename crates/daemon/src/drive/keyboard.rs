@@ -40,6 +40,15 @@ impl Session {
         self.has_dialog() && self.status().request().is_some()
     }
 
+    /// An agent says that it is blocked a moment before it draws what it asks.
+    pub async fn let_dialog_be_drawn(&self) {
+        let is_drawn =
+            || !self.has_dialog() || matches!(self.observations().screen, Sight::Dialog(_));
+        if self.occupant().is_some() && !is_drawn() {
+            self.comes_to(OPENING, is_drawn).await;
+        }
+    }
+
     /// The text in the input box, if keys would go there.
     pub(super) fn input_box(&self) -> Option<String> {
         let text = self.state(|state| match &state.terminal.sight {

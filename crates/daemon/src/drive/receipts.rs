@@ -143,6 +143,12 @@ pub async fn receipt(session: &Session, id: &str, query: &PromptQuery) -> Result
             }
             _ => {}
         }
+        if receipt.verdict == Verdict::NeedsPerson {
+            session.let_dialog_be_drawn().await;
+            receipt.status = Some(session.status())
+                .filter(|now| now.request().is_some())
+                .unwrap_or(receipt.status);
+        }
         if receipt.verdict != Verdict::Pending || Instant::now() >= deadline {
             return Ok(receipt);
         }

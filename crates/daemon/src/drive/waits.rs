@@ -21,7 +21,7 @@ pub(super) fn readiness(session: &Session, status: &Status, queued: usize) -> Ve
     match status.activity {
         Activity::Exited => Verdict::Failed,
         Activity::Blocked if !is_answered => Verdict::NeedsPerson,
-        Activity::Ready if queued == 0 => Verdict::Done,
+        Activity::Ready if queued == 0 && !session.has_dialog() => Verdict::Done,
         Activity::Failed if queued == 0 => Verdict::Failed,
         // They were for an agent that has left.
         Activity::Ready if session.occupant().is_none() => Verdict::Failed,
