@@ -19,7 +19,7 @@ const TIMED_OUT: u8 = 124;
 #[error("{0}")]
 pub struct Usage(pub String);
 
-pub fn is_not_found(error: &anyhow::Error) -> bool {
+fn is_not_found(error: &anyhow::Error) -> bool {
     let problem = match error.downcast_ref() {
         Some(cotter_api::Error::Problem(problem)) => Some(problem),
         _ => error.downcast_ref::<Problem>(),

@@ -4,6 +4,8 @@ use clap::{Args, Subcommand, ValueEnum};
 use cotter_session::duration;
 use jiff::SignedDuration;
 
+use super::history::agent;
+
 #[derive(Args)]
 pub struct Send {
     pub session: String,
@@ -91,9 +93,18 @@ pub struct Request {
 #[derive(Subcommand)]
 pub enum Hooks {
     /// Add cotter's hook to an agent's settings [default: of each agent that is found and needs it]
-    Install { agent: Option<String> },
+    Install {
+        #[arg(value_parser = agent)]
+        agent: Option<String>,
+    },
     /// Take it out again [default: of all]
-    Remove { agent: Option<String> },
+    Remove {
+        #[arg(value_parser = agent)]
+        agent: Option<String>,
+    },
     /// Say where it is installed, and whether it has ever run
-    Status { agent: Option<String> },
+    Status {
+        #[arg(value_parser = agent)]
+        agent: Option<String>,
+    },
 }

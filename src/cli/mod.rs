@@ -1,6 +1,8 @@
 //! The command line.
 
 mod agents;
+pub mod dates;
+mod history;
 
 use std::ffi::OsString;
 use std::path::PathBuf;
@@ -12,9 +14,10 @@ use cotter_conversation::{Cursor, Kinds};
 use cotter_screen::keys::Key;
 use cotter_session::Name;
 use cotter_wire::Size;
+pub use history::{Among, Export, History, Resume, Search, Usage};
 
 const AFTER_HELP: &str = "\
-A SESSION is its name, its id, or the start of its id.
+A SESSION is its name, its id, or the start of its id; so is a CONVERSATION.
 Exit status: 0 done, 1 failed, 2 wrong usage, 3 the agent needs a person, 4 not found, 124 timed out.";
 
 /// Keeps coding agents alive, and turns what they write into one live conversation.
@@ -67,6 +70,16 @@ pub enum Command {
     },
     /// Stop an agent's turn
     Interrupt { session: String },
+    /// List every conversation on this machine, newest first
+    History(History),
+    /// Find words in past conversations
+    Search(Search),
+    /// Add up tokens, and what they cost
+    Usage(Usage),
+    /// Write a conversation as a document to share
+    Export(Export),
+    /// Reopen a conversation in its agent and folder
+    Resume(Resume),
     /// Print a session's screen
     Screen(Screen),
     /// Type into a session
@@ -78,7 +91,7 @@ pub enum Command {
         #[arg(required = true, value_name = "SESSION")]
         sessions: Vec<String>,
     },
-    /// Give a session another name
+    /// Give a session or a conversation a name
     Rename { session: String, name: Name },
     /// Bind the agents that need an entry in their settings for that
     #[command(subcommand)]
@@ -90,7 +103,7 @@ pub enum Command {
     Daemon(Daemon),
 }
 
-#[derive(Args)]
+#[derive(Args, Default)]
 pub struct New {
     /// Do not attach; print the session's id
     #[arg(short, long)]
@@ -139,7 +152,7 @@ pub struct List {
 
 #[derive(Args)]
 pub struct Read {
-    /// A session, a conversation's id or its start, or a transcript file
+    /// A session, a conversation, or a transcript file
     pub source: OsString,
     /// The last N prompts, answers and calls shown [default: 20]
     #[arg(long, value_name = "N", conflicts_with = "all")]

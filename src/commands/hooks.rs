@@ -13,7 +13,6 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use crate::cli::Hooks;
-use crate::failure::Usage;
 use crate::show::{self, Format};
 
 /// How an agent's hook stands.
@@ -24,7 +23,7 @@ pub struct Standing {
     pub file: Option<PathBuf>,
     pub installed: bool,
     pub needed_for: Option<&'static str>,
-    /// In any session, whether it was installed or given for one launch.
+    /// Since it was installed, in any session.
     pub last_run: Option<Timestamp>,
     pub problem: Option<String>,
 }
@@ -107,7 +106,10 @@ pub fn standing(home: &Home, agent: &dyn Agent, setting: &Setting) -> Standing {
             == text)
     };
     let installed = hook.as_ref().map_or(Ok(false), is_installed);
-    let last_run = home.last_hook(agent.name()).metadata().and_then(|mark| mark.modified()).ok();
+    let (mark, written) = (home.last_hook(agent.name()), |file: &Path| {
+        file.metadata().and_then(|file| file.modified()).ok()
+    });
+    let last_run = written(&mark).filter(|&at| Some(at) >= written(&mark.with_extension("undo")));
     Standing {
         agent: agent.name(),
         needed_for: hook.as_ref().and_then(|hook| hook.needed_for),
@@ -138,19 +140,9 @@ pub fn run(home: &Home, command: &Hooks, format: Format) -> Result<()> {
     let (Hooks::Install { agent: wanted }
     | Hooks::Remove { agent: wanted }
     | Hooks::Status { agent: wanted }) = command;
-    let (setting, all) = (Setting::own(), cotter_agents::names());
-    let is_wanted = |agent: &&dyn Agent| {
-        wanted.as_ref().is_none_or(|wanted| {
-            wanted.eq_ignore_ascii_case(agent.name()) || agent.command().usual_name() == wanted
-        })
-    };
-    let agents: Vec<_> =
-        all.iter().filter_map(|name| cotter_agents::named(name)).filter(is_wanted).collect();
-    if agents.is_empty() {
-        return Err(
-            Usage(format!("there is no such agent; cotter knows {}", all.join(", "))).into()
-        );
-    }
+    let (setting, names) =
+        (Setting::own(), wanted.as_deref().map_or(cotter_agents::names(), |name| vec![name]));
+    let agents: Vec<_> = names.into_iter().filter_map(cotter_agents::named).collect();
     let mut first_error = None;
     for &agent in &agents {
         let Some(hook) = agent.global_hook(&setting) else { continue };

@@ -30,9 +30,12 @@ async fn follow(daemon: &Client, query: ListQuery, format: Format) -> Result<()>
     let mut shown: HashMap<_, Session> =
         already_ended.map(|session| (session.id.clone(), session)).collect();
     let print = |session: Session| {
+        let reads_alike = |before: &Session| {
+            format == Format::Text && show::sessions::gist(before) == show::sessions::gist(&session)
+        };
         if shown
             .insert(session.id.clone(), session.clone())
-            .is_some_and(|before| !session.is_news_since(&before))
+            .is_some_and(|before| !session.is_news_since(&before) || reads_alike(&before))
         {
             return Ok(());
         }

@@ -5,7 +5,9 @@ use cotter_api::{Client, Code, ListQuery, Problem, Session};
 use cotter_conversation::status::Activity;
 use cotter_session::{Home, Name, SessionId};
 use futures_util::future::join_all;
+use serde_json::json;
 
+use super::history::with_progress;
 use crate::cli::{Kill, Which};
 use crate::failure::say;
 use crate::show::{self, Format};
@@ -103,7 +105,12 @@ pub async fn rename(
     name: Name,
     format: Format,
 ) -> Result<()> {
-    let renamed = daemon.rename(home.find(session)?.id.as_str(), name).await?;
+    let renamed = match home.find(session) {
+        Err(cotter_session::Error::NotFound(_)) => {
+            json!(with_progress(daemon, daemon.name_conversation(session, name)).await?)
+        }
+        found => json!(daemon.rename(found?.id.as_str(), name).await?),
+    };
     if format == Format::Json {
         show::json(&renamed)?;
     }

@@ -4,11 +4,15 @@ mod answer;
 mod attach;
 mod daemon;
 mod doctor;
+mod export;
+mod history;
 mod hooks;
 mod list;
 mod manage;
 mod new;
+mod pages;
 mod read;
+mod resume;
 mod send;
 mod terminal;
 mod wait;
@@ -34,6 +38,11 @@ pub fn run(cli: Cli) -> Result<ExitCode> {
         Command::Send(send) => return block_on(send::run(home, daemon, send, format)),
         Command::Wait(wait) => return block_on(wait::run(home, daemon, wait, format)),
         Command::Doctor => return block_on(doctor::run(home, daemon, format)),
+        Command::Resume(resume) => return resume::run(home, daemon, resume, format),
+        Command::History(history) => block_on(history::list(daemon, history, format)),
+        Command::Search(search) => block_on(history::search(daemon, search, format)),
+        Command::Usage(usage) => block_on(history::usage(daemon, usage, format)),
+        Command::Export(export) => block_on(export::run(home, daemon, export, format)),
         Command::Hooks(command) => hooks::run(home, &command, format),
         Command::Queue(queue) => block_on(send::queue(home, daemon, queue, format)),
         Command::Status { session } => block_on(answer::status(home, daemon, &session, format)),

@@ -3,22 +3,16 @@
 use std::io::{self, Write};
 
 use anstyle::{AnsiColor, Style};
-use cotter_conversation::{Body, Event, Json, Outcome, TodoState, Tokens};
+use cotter_conversation::{Body, Event, Json, Outcome, TodoState, Tokens, subject_of};
 use jiff::tz::TimeZone;
-use serde_json::Value;
 
-use super::{Format, harmless};
+use super::{FAINT, Format, harmless};
 
 const PLAIN: Style = Style::new();
-const FAINT: Style = Style::new().dimmed();
 const PROMPT: Style = Style::new().bold();
 const CALL: Style = AnsiColor::Cyan.on_default();
 const TROUBLE: Style = AnsiColor::Red.on_default();
 const ADDED: Style = AnsiColor::Green.on_default();
-
-/// The fields that say most about a call, best first.
-const SUBJECTS: [&str; 9] =
-    ["command", "cmd", "file_path", "files", "pattern", "path", "url", "query", "description"];
 
 pub struct Printer {
     format: Format,
@@ -122,13 +116,7 @@ impl Printer {
 
     fn call(&mut self, step: &str, name: &str, input: &Json) {
         let input = input.value();
-        let subject = match SUBJECTS.iter().find_map(|field| input.get(field)).unwrap_or(&input) {
-            Value::String(text) => text.clone(),
-            Value::Array(words) if words.iter().all(Value::is_string) => {
-                words.iter().filter_map(Value::as_str).collect::<Vec<_>>().join(" ")
-            }
-            other => other.to_string(),
-        };
+        let subject = subject_of(&input);
         self.block(&format!("{step}▸ "), CALL, &format!("{name}  {subject}"));
 
         let lines = |field: &str| input[field].as_str().unwrap_or_default().lines();

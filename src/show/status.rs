@@ -6,10 +6,8 @@ use anstyle::Style;
 use cotter_api::{Delivery, Explained, Receipt};
 use cotter_conversation::status::{Attention, Status};
 
-use super::sessions::cell;
-use super::{ago, count, harmless, quoted};
-
-const FAINT: Style = Style::new().dimmed();
+use super::table::line;
+use super::{FAINT, ago, count, harmless, quoted};
 
 /// One line, with the next step where a person is needed.
 pub fn summary(session: &str, status: &Status) -> String {
@@ -17,7 +15,7 @@ pub fn summary(session: &str, status: &Status) -> String {
     match status.question() {
         Some(request) => format!(
             "{session} needs a person: {}; `cotter status {}` shows request {}",
-            cell(&request.reason, 200),
+            line(&request.reason, 200),
             quoted(session),
             request.request_id
         ),
@@ -32,7 +30,7 @@ pub fn request(request: &Attention) -> String {
     let (kind, bold) = (<&str>::from(kind), Style::new().bold());
     let mut text = format!(
         "{bold}{kind}: {}{bold:#}  {FAINT}request {request_id}, {}{FAINT:#}\n",
-        cell(reason, 500),
+        line(reason, 500),
         ago(*since)
     );
     let options =
@@ -58,13 +56,14 @@ pub fn explained(Explained { session, evidence }: &Explained) -> io::Result<()> 
     }
     text.push('\n');
     text.extend(session.note.as_deref().map(|note| format!("{}\n", harmless(note))));
+    text.extend(session.usage.map(|usage| super::usage::brief(&usage) + "\n"));
     text.extend(status.attention.as_ref().map(request));
     for item in evidence {
         let when = item.at.map(ago).unwrap_or_default();
         text += &format!(
             "  {FAINT}{:<11}{FAINT:#}{}  {FAINT}{when}{FAINT:#}\n",
             item.source,
-            cell(&item.says, 100)
+            line(&item.says, 100)
         );
     }
     anstream::stdout().write_all(text.as_bytes())
@@ -78,7 +77,7 @@ pub fn prompts(prompts: &[Receipt]) -> io::Result<()> {
             "{:<5} {state}  {:<8} {}",
             prompt.id,
             ago(prompt.created_at),
-            cell(&prompt.text, 80)
+            line(&prompt.text, 80)
         )
     })
 }

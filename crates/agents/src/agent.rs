@@ -11,6 +11,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::hooks::{GlobalHook, Payload};
 use crate::spool::Signal;
+use crate::survey::Survey;
 use crate::transcript::{FileChain, Source};
 
 pub trait Agent: Sync {
@@ -63,6 +64,19 @@ pub trait Agent: Sync {
     /// The conversations in one of its folders whose ids start with `prefix`.
     fn find(&self, folder: &Path, prefix: &str) -> Vec<Binding>;
 
+    /// Lists all that one of its folders holds, subagents' conversations too.
+    fn survey(&self, folder: &Path, survey: &mut Survey);
+
+    /// How long a stretch of a subscription's allowance is, from the hour of its first request.
+    fn allowance_hours(&self) -> Option<u8> {
+        None
+    }
+
+    /// Where a conversation took place, for an agent whose records do not say.
+    fn working_folder(&self, _binding: &Binding) -> Option<String> {
+        None
+    }
+
     /// The conversation in a file that is its own by something other than its records.
     fn claim(&self, _file: &Path) -> Option<Binding> {
         None
@@ -80,12 +94,12 @@ pub trait Agent: Sync {
     /// A parser at the start of a conversation, or in a state that it saved.
     fn parser(&self, binding: &Binding, saved: Option<&str>) -> Option<Box<dyn Parser>>;
 
-    /// For an agent that keeps titles apart: the file, and the title that one of its records gives.
+    /// For an agent that keeps titles apart: the file, and the id and title in one of its records.
     fn title_file(&self, _transcript: &Path) -> Option<PathBuf> {
         None
     }
 
-    fn title_in(&self, _record: &str, _id: &str) -> Option<String> {
+    fn title_in(&self, _record: &str) -> Option<(String, String)> {
         None
     }
 
@@ -108,6 +122,11 @@ pub trait Agent: Sync {
 /// A fold over a conversation's records, with a small state that can be saved. It does no I/O.
 pub trait Parser: Save {
     fn record(&mut self, record: &str, out: &mut Recorder) -> Result<(), Unread>;
+
+    /// Whether a record's opening shows that it holds no message, request or fact. Most bytes do not.
+    fn is_bulk(&self, _record: &[u8]) -> bool {
+        false
+    }
 
     /// The time of a record that ends a turn unless another follows at once and says otherwise.
     fn is_undecided(&self, _record: &str) -> Option<Timestamp> {

@@ -48,6 +48,10 @@ impl<'a> Lazy<'a> {
         Some(self.word()).filter(|word| !word.is_empty())
     }
 
+    pub fn some_text(self) -> Option<String> {
+        self.parse().filter(|text: &String| !text.is_empty())
+    }
+
     /// A string, or the texts in a list of strings or of parts, a line each.
     pub fn text(self) -> String {
         #[derive(Default, Deserialize)]
@@ -120,6 +124,12 @@ pub fn readable(record: &[u8]) -> Cow<'_, str> {
         }
     }
     text
+}
+
+/// What follows `key` near the start of a record. No string can hold a key, since its quotes are escaped.
+pub fn after<'a>(key: &Finder<'_>, record: &'a [u8]) -> Option<&'a [u8]> {
+    const NEAR: usize = 1024;
+    key.find(&record[..record.len().min(NEAR)]).map(|at| &record[at + key.needle().len()..])
 }
 
 /// What lies between `<name>` and `</name>`.

@@ -16,6 +16,7 @@ mod opencode;
 mod pi;
 mod qoder;
 pub mod spool;
+pub mod survey;
 pub mod transcript;
 
 use std::collections::HashMap;

@@ -78,3 +78,15 @@ fn messages_from_before_the_log_are_read_from_their_rows() {
         assert_eq!(messages_and_usage(all(&mut open(&path))), whole, "{cut}");
     }
 }
+
+#[test]
+fn a_persons_own_command_is_a_notice_and_no_call() {
+    let folder = tempfile::tempdir().unwrap();
+    let path = folder.path().join("opencode.db");
+    database(&path).execute("DELETE FROM event WHERE data LIKE '%step-start%'", []).unwrap();
+    let bodies: Vec<_> = all(&mut open(&path)).into_iter().map(|event| event.body).collect();
+    assert!(bodies.contains(&Body::Notice { text: "!cat notes\nhello\n".into() }));
+    assert!(
+        !bodies.iter().any(|body| matches!(body, Body::ToolCall { name, .. } if name == "bash"))
+    );
+}

@@ -69,18 +69,18 @@ fn asking_for_less_changes_no_event() {
 fn an_inline_subagent_is_read_apart() {
     let (agent, parent) = identify(&sample("claude-1.0")).unwrap().unwrap();
     let worker = agent.find_worker(&parent, "c2", Some("inline-s1")).unwrap();
-    let mut transcript = Transcript::new(agent, worker, None);
+    let mut transcript = Transcript::new(agent, worker);
     let answer = Body::Assistant { text: "There are two.".into() };
     assert!(all(&mut transcript).iter().any(|event| event.body == answer));
-    assert_eq!(transcript.tally().usage.input, 900);
+    assert_eq!(transcript.tally().usage.spend.tokens.input, 900);
 }
 
 #[test]
 fn a_saved_index_gives_the_same_tail_unless_its_file_was_rewritten() {
     let folder = tempfile::tempdir().unwrap();
-    let (path, index) = (folder.path().join("long"), folder.path().join("index"));
+    let (path, index) = (folder.path().join("long"), tempfile::tempdir().unwrap());
     let prompts = Kinds::NONE.with(Kind::User);
-    let last_prompts = |sample: &Path, index: Option<PathBuf>| {
+    let last_prompts = |sample: &Path, index: Option<&Path>| {
         let mut transcript = open_as(sample, &path, index);
         let place = transcript.place_before_last(3, prompts).unwrap();
         after(&mut transcript, Cursor { place, ..Cursor::default() }, prompts)
@@ -91,8 +91,8 @@ fn a_saved_index_gives_the_same_tail_unless_its_file_was_rewritten() {
         let expected = last_prompts(sample, None);
         assert_eq!(expected.len(), 3);
         for _ in ["made", "used"] {
-            assert_eq!(last_prompts(sample, Some(index.clone())), expected, "{sample:?}");
-            assert!(index.exists());
+            assert_eq!(last_prompts(sample, Some(index.path())), expected, "{sample:?}");
+            assert!(index.path().read_dir().unwrap().next().is_some());
         }
     }
 }

@@ -17,8 +17,10 @@ use tokio::net::UnixStream;
 use tokio::time::{Instant, sleep, timeout};
 
 use crate::{
-    Answer, Code, Daemon, EventsQuery, Explained, Kill, ListQuery, NewPrompt, NewSession, Page,
-    Problem, PromptQuery, Receipt, Rename, Session, Stage, Wait, WaitQuery, Waited, socket,
+    Answer, Code, Daemon, EventsQuery, Explained, FOLDERS_HEADER, Filter, Found, HistoryQuery, Hit,
+    Kill, ListQuery, NewPrompt, NewSession, Page, Problem, Progress, PromptQuery, Receipt, Rename,
+    Report, SearchQuery, Session, Stage, Summary, UsageQuery, Wait, WaitQuery, Waited, history,
+    socket,
 };
 
 /// Well past a held read, and the first reading of a transcript of many gigabytes.
@@ -57,7 +59,8 @@ struct Call {
     target: String,
     body: Bytes,
     accept: &'static str,
-    key: Option<String>,
+    headers: Vec<(&'static str, String)>,
+    patience: Duration,
 }
 
 impl Call {
@@ -70,19 +73,24 @@ impl Call {
             target: format!("/v1{}", segments.collect::<String>()),
             body: Bytes::new(),
             accept: "application/json",
-            key: None,
+            headers: Vec::new(),
+            patience: PATIENCE,
+        }
+    }
+
+    /// One that may have to wait for every transcript in the caller's folders to be read.
+    fn of_history(method: Method, segments: &[&str]) -> Self {
+        Self {
+            headers: vec![(FOLDERS_HEADER, history::own_folders())],
+            patience: Duration::MAX,
+            ..Self::new(method, segments)
         }
     }
 
     fn query(self, query: &impl Serialize) -> Self {
-        Self {
-            target: format!(
-                "{}?{}",
-                self.target,
-                serde_urlencoded::to_string(query).unwrap_or_default()
-            ),
-            ..self
-        }
+        let joint = if self.target.contains('?') { '&' } else { '?' };
+        let query = serde_urlencoded::to_string(query).unwrap_or_default();
+        Self { target: format!("{}{joint}{query}", self.target), ..self }
     }
 
     fn body(self, body: &impl Serialize) -> Self {
@@ -99,11 +107,11 @@ impl Call {
             Request::builder().method(self.method).uri(self.target).header(HOST, "cotter");
         let request = request.header(ACCEPT, self.accept).header(CONTENT_TYPE, "application/json");
         let request = self
-            .key
+            .headers
             .into_iter()
-            .fold(request, |request, key| request.header("idempotency-key", key));
+            .fold(request, |request, (name, value)| request.header(name, value));
         let request = request.body(Full::new(self.body)).map_err(io::Error::other)?;
-        timeout(PATIENCE, sender.send_request(request)).await?.map_err(io::Error::other)
+        timeout(self.patience, sender.send_request(request)).await?.map_err(io::Error::other)
     }
 }
 
@@ -269,7 +277,7 @@ impl Client {
     }
 
     pub async fn session_events(&self, session: &str, query: &EventsQuery) -> Result<Page> {
-        self.page(&["sessions", session, "events"], query).await
+        self.page(Call::new(Method::GET, &["sessions", session, "events"]), query).await
     }
 
     pub async fn conversation_events(
@@ -277,11 +285,12 @@ impl Client {
         conversation: &str,
         query: &EventsQuery,
     ) -> Result<Page> {
-        self.page(&["conversations", conversation, "events"], query).await
+        self.page(Call::of_history(Method::GET, &["conversations", conversation, "events"]), query)
+            .await
     }
 
-    async fn page(&self, route: &[&str], query: &EventsQuery) -> Result<Page> {
-        let call = |query| Call::new(Method::GET, route).query(query);
+    async fn page(&self, call: Call, query: &EventsQuery) -> Result<Page> {
+        let call = |query| call.clone().query(query);
         self.held(call(query), call(&EventsQuery { wait: Wait::None, ..query.clone() })).await
     }
 
@@ -303,7 +312,7 @@ impl Client {
         let query = PromptQuery { wait: Wait::None, ..PromptQuery::default() };
         let call =
             Call::new(Method::POST, &["sessions", session, "prompts"]).query(&query).body(prompt);
-        self.surely(Call { key: Some(key), ..call }).await
+        self.surely(Call { headers: vec![("idempotency-key", key)], ..call }).await
     }
 
     /// Held until the prompt has got that far, or for a while.
@@ -337,6 +346,39 @@ impl Client {
     /// Asking twice is safe: once a key has gone out, the request's id is stale.
     pub async fn answer(&self, session: &str, answer: &Answer) -> Result<Session> {
         self.surely(Call::new(Method::POST, &["sessions", session, "answer"]).body(answer)).await
+    }
+
+    /// `T` is a list of [`Summary`], or JSON that is only passed on.
+    pub async fn history<T: DeserializeOwned>(
+        &self,
+        filter: &Filter,
+        query: &HistoryQuery,
+    ) -> Result<Found<T>> {
+        self.surely(Call::of_history(Method::GET, &["conversations"]).query(filter).query(query))
+            .await
+    }
+
+    pub async fn conversation(&self, wanted: &str) -> Result<Summary> {
+        self.surely(Call::of_history(Method::GET, &["conversations", wanted])).await
+    }
+
+    pub async fn name_conversation(&self, wanted: &str, name: Name) -> Result<Summary> {
+        self.surely(
+            Call::of_history(Method::PATCH, &["conversations", wanted]).body(&Rename { name }),
+        )
+        .await
+    }
+
+    pub async fn search(&self, filter: &Filter, query: &SearchQuery) -> Result<Found<Vec<Hit>>> {
+        self.surely(Call::of_history(Method::GET, &["search"]).query(filter).query(query)).await
+    }
+
+    pub async fn usage(&self, filter: &Filter, query: &UsageQuery) -> Result<Found<Report>> {
+        self.surely(Call::of_history(Method::GET, &["usage"]).query(filter).query(query)).await
+    }
+
+    pub async fn progress(&self) -> Result<Progress> {
+        self.once(Call::new(Method::GET, &["index"])).await
     }
 
     pub async fn interrupt(&self, session: &str) -> Result<Session> {

@@ -2,15 +2,18 @@
 
 mod client;
 mod drive;
+mod history;
 mod page;
 mod session;
 pub mod socket;
 
 pub use client::{Client, Error};
+pub use cotter_history::{Filter, Found, Grouping, Hit, Limit, Progress, Report, Row, Summary};
 pub use drive::{
     Answer, Choice, Delivery, Goal, NewPrompt, PromptQuery, Receipt, Stage, Verdict, WaitQuery,
     Waited,
 };
+pub use history::{FOLDERS_HEADER, HistoryQuery, SearchQuery, UsageQuery, folders_in};
 pub use page::{Conversation, EventsQuery, Page, Wait};
 use serde::{Deserialize, Serialize};
 pub use session::{Evidence, Explained, Kill, ListQuery, NewSession, Rename, Session};
@@ -69,6 +72,17 @@ impl From<cotter_session::Error> for Problem {
             NameTaken(_) | Ended(_) => Code::Conflict,
             Unreachable(_) => Code::Unreachable,
             Holder(_) | Frame(_) | File { .. } | Io(_) => Code::Failed,
+        };
+        Self::new(code, error)
+    }
+}
+
+impl From<cotter_history::Error> for Problem {
+    fn from(error: cotter_history::Error) -> Self {
+        let code = match error {
+            cotter_history::Error::NotFound(_) => Code::NotFound,
+            cotter_history::Error::Invalid(_) => Code::Invalid,
+            _ => Code::Failed,
         };
         Self::new(code, error)
     }

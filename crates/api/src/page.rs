@@ -1,5 +1,5 @@
 use cotter_conversation::status::{Activity, Status};
-use cotter_conversation::{Cursor, Event, Kinds, Selection, Tokens};
+use cotter_conversation::{Cursor, Event, Kinds, Selection, Usage};
 use serde::{Deserialize, Serialize};
 use utoipa::{IntoParams, ToSchema};
 
@@ -57,8 +57,7 @@ pub struct Page {
     pub more: bool,
     pub status: Status,
     pub title: Option<String>,
-    /// Of the whole conversation, without its subagents.
-    pub usage: Tokens,
+    pub usage: Usage,
     /// Null until the agent has named its conversation, or the subagent is recorded.
     pub conversation: Option<Conversation>,
     /// How many records were broken or of an unknown kind.

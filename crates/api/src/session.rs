@@ -1,3 +1,4 @@
+use cotter_conversation::Usage;
 use cotter_conversation::status::{Activity, Status};
 use cotter_session::{Name, SessionId};
 use cotter_wire::{OsText, Size};
@@ -23,6 +24,8 @@ pub struct Session {
     pub conversation: Option<String>,
     #[serde(flatten)]
     pub status: Status,
+    /// Of that conversation. Null before its first request.
+    pub usage: Option<Usage>,
     /// How many prompts wait to be delivered.
     pub queued: usize,
     /// The session that it was started from.

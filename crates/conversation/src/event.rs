@@ -172,7 +172,7 @@ impl Body {
         self.into()
     }
 
-    pub(crate) fn text_mut(&mut self) -> Option<&mut String> {
+    pub fn text_mut(&mut self) -> Option<&mut String> {
         match self {
             Self::User { text }
             | Self::Assistant { text }

@@ -4,15 +4,23 @@
 //! [`Event`]s and counts turns and tokens. A [`Selection`] says which events a reader wants, and a
 //! [`Cursor`] where it has got to.
 
+mod about;
 mod cursor;
 mod event;
+mod prices;
 mod recorder;
 mod selection;
 pub mod status;
+mod text;
 mod usage;
 
+pub use about::{About, PlanLimit};
 pub use cursor::{Cursor, CursorError, Key, Place};
 pub use event::{Body, Event, Json, Kind, Outcome, Seq, Todo, TodoState, Turn, WorkerState, merge};
-pub use recorder::{Dated, Emission, Progress, Recorder, SHIELD, Tally, Worker};
+pub use prices::Prices;
+pub use recorder::{
+    Dated, Emission, Identity, Progress, Recorder, SHIELD, Sighting, Tally, Worker,
+};
 pub use selection::{Kinds, Selection};
-pub use usage::Tokens;
+pub use text::{harmless, is_dangerous, subject_of};
+pub use usage::{Charge, Context, Request, Spend, Tokens, Usage};

@@ -1,11 +1,16 @@
 //! Numbers events, and counts turns and tokens, the same way for every agent.
 
 use std::collections::VecDeque;
+use std::sync::Arc;
 
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
+use xxhash_rust::xxh3::xxh3_64;
 
-use crate::{Body, Json, Kind, Kinds, Outcome, Seq, Tokens, Turn, WorkerState};
+use crate::{
+    About, Body, Charge, Context, Json, Kind, Kinds, Outcome, Prices, Request, Seq, Spend, Tokens,
+    Turn, Usage, WorkerState,
+};
 
 /// Put before a prompt that would otherwise be a command, and no part of it. It looks like a
 /// space, but agents neither trim it nor strip it as invisible.
@@ -21,7 +26,8 @@ const HEADLINE: usize = 120;
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Tally {
     pub title: Option<String>,
-    pub usage: Tokens,
+    pub usage: Usage,
+    pub about: About,
     pub progress: Progress,
     /// Records that were broken, or of a kind that is not known.
     pub unread: u64,
@@ -29,6 +35,7 @@ pub struct Tally {
     pub first_prompt: Option<Dated<String>>,
     seq: Seq,
     responses: VecDeque<Response>,
+    window: Option<u64>,
 }
 
 /// Where the conversation stands, as far as its transcript tells.
@@ -72,7 +79,36 @@ pub struct Dated<T> {
 struct Response {
     id: String,
     seq: Seq,
-    tokens: Tokens,
+    charge: Charge,
+}
+
+/// One record's word on a request.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Sighting {
+    pub identity: Identity,
+    pub time: Option<Timestamp>,
+    pub model: Option<String>,
+    pub charge: Charge,
+}
+
+/// How the copies of a request are known. These are stored, so they must never change.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub enum Identity {
+    Global(u64),
+    /// Only among a conversation and its forks. In one file, each is another request.
+    Local(u64),
+}
+
+impl Identity {
+    fn local(
+        Tokens { input, output, cache_read, cache_write }: Tokens,
+        time: Option<Timestamp>,
+    ) -> Self {
+        let millis = time.unwrap_or_default().as_millisecond().cast_unsigned();
+        Self::Local(xxh3_64(
+            [input, output, cache_read, cache_write, millis].map(u64::to_le_bytes).as_flattened(),
+        ))
+    }
 }
 
 /// An event of the record in hand.
@@ -93,11 +129,22 @@ pub struct Recorder {
     /// The records are another conversation's, which this one continues, and which paid for them.
     pub is_inherited: bool,
     pub emitted: Vec<Emission>,
+    /// Without them, no request is priced.
+    pub prices: Option<Arc<Prices>>,
+    /// Filled if it is there.
+    pub sightings: Option<Vec<Sighting>>,
 }
 
 impl Recorder {
     pub fn new(tally: Tally) -> Self {
-        Self { tally, wanted: Kinds::NONE, is_inherited: false, emitted: Vec::new() }
+        Self {
+            tally,
+            wanted: Kinds::NONE,
+            is_inherited: false,
+            emitted: Vec::new(),
+            prices: None,
+            sightings: None,
+        }
     }
 
     pub fn set_time(&mut self, time: &str) {
@@ -106,6 +153,8 @@ impl Recorder {
 
     pub fn set_timestamp(&mut self, time: Option<Timestamp>) {
         self.tally.progress.time = time.or(self.tally.progress.time);
+        self.tally.about.started_at =
+            self.tally.about.started_at.or(time.filter(|_| !self.is_inherited));
     }
 
     fn dated(&self, text: &str) -> Dated<String> {
@@ -117,6 +166,8 @@ impl Recorder {
         let open = &mut self.tally.progress.open_calls;
         *open = (*open + u32::from(kind == Kind::ToolCall))
             .saturating_sub(u32::from(kind == Kind::ToolResult));
+        self.tally.about.messages += u32::from(matches!(kind, Kind::User | Kind::Assistant));
+        self.tally.usage.context.take_if(|_| kind == Kind::Compaction);
         self.tally.seq.0 += 1;
         self.push(self.tally.seq, kind, false, body);
         self.tally.seq
@@ -245,43 +296,71 @@ impl Recorder {
         self.tally.responses.iter().any(|response| response.id == id)
     }
 
+    /// Of a request that is no part of this conversation's events, but is paid for with it.
+    pub fn sight(
+        &mut self,
+        Request { id, total, model, charge }: Request<'_>,
+        time: Option<Timestamp>,
+    ) {
+        let Some(sightings) = &mut self.sightings else { return };
+        let time = time.or(self.tally.progress.time);
+        let identity = match (id, total) {
+            (Some(id), _) => Identity::Global(xxh3_64(id.as_bytes())),
+            (None, Some(total)) => Identity::local(total, None),
+            (None, None) => Identity::local(charge.tokens, time),
+        };
+        sightings.push(Sighting { identity, time, model: model.map(Into::into), charge });
+    }
+
     /// Counts a response once. Where it is repeated with larger counts, its event is amended.
-    pub fn usage(&mut self, response_id: Option<&str>, model: Option<&str>, tokens: Tokens) {
-        let body = |tokens| Body::Usage {
-            model: model.map(Into::into),
-            response_id: response_id.map(Into::into),
-            tokens,
-        };
-        let growth = match self
-            .tally
-            .responses
-            .iter_mut()
-            .find(|response| Some(response.id.as_str()) == response_id)
-        {
-            Some(response) => {
-                let growth = tokens.zip(response.tokens, u64::saturating_sub);
-                response.tokens = tokens.zip(response.tokens, u64::max);
-                let (seq, largest) = (response.seq, response.tokens);
-                if growth != Tokens::default() {
-                    self.amend(seq, Kind::Usage, || body(largest));
-                }
-                growth
-            }
-            None => {
-                let seq = self.emit(Kind::Usage, || body(tokens));
-                self.tally.responses.extend(response_id.map(|id| Response {
-                    id: id.to_owned(),
-                    seq,
-                    tokens,
-                }));
-                if self.tally.responses.len() > RECENT_RESPONSES {
-                    self.tally.responses.pop_front();
-                }
-                tokens
-            }
-        };
-        if !self.is_inherited {
-            self.tally.usage = self.tally.usage.zip(growth, u64::saturating_add);
+    pub fn usage(&mut self, request: Request<'_>) {
+        self.sight(request, None);
+        let Request { id, model, charge, .. } = request;
+        let known =
+            self.tally.responses.iter().position(|response| Some(response.id.as_str()) == id);
+        let before = known.map(|index| self.tally.responses[index].clone());
+        let charge = before.as_ref().map_or(charge, |before| before.charge.max(charge));
+        if before.as_ref().is_some_and(|before| before.charge == charge) {
+            return;
         }
+        let body = || Body::Usage {
+            model: model.map(Into::into),
+            response_id: id.map(Into::into),
+            tokens: charge.tokens,
+        };
+        let mut spend = self.price(model, &charge);
+        if let Some((index, before)) = known.zip(before) {
+            self.tally.responses[index].charge = charge;
+            self.amend(before.seq, Kind::Usage, body);
+            spend = spend.growth_since(self.price(model, &before.charge));
+        } else {
+            let seq = self.emit(Kind::Usage, body);
+            let responses = &mut self.tally.responses;
+            responses.extend(id.map(|id| Response { id: id.to_owned(), seq, charge }));
+            responses.drain(..responses.len().saturating_sub(RECENT_RESPONSES));
+        }
+        if !self.is_inherited {
+            self.tally.usage.spend += spend;
+        }
+        if model.is_some() && self.tally.about.model.as_deref() != model {
+            self.tally.about.model = model.map(Into::into);
+        }
+        let (tokens, listed) = (charge.tokens.total(), || self.prices.as_ref()?.window(model?));
+        // More than that fitted, so this account has a larger one.
+        let window = self.tally.window.or_else(listed).filter(|&window| window >= tokens);
+        self.tally.usage.context = Some(Context { tokens, window });
+    }
+
+    fn price(&self, model: Option<&str>, charge: &Charge) -> Spend {
+        let time = self.tally.progress.time.unwrap_or_default();
+        self.prices
+            .as_ref()
+            .map_or(Spend::of(charge.tokens, None), |prices| prices.spend(model, time, charge))
+    }
+
+    /// The agent's own word for how much fits.
+    pub fn set_window(&mut self, window: u64) {
+        self.tally.window = Some(window);
+        self.tally.usage.context.iter_mut().for_each(|context| context.window = Some(window));
     }
 }

@@ -12,8 +12,8 @@ use cotter_api::{Code, Problem};
 use cotter_conversation::{Body, Cursor, Kind, Kinds, Place, Selection};
 use tokio::sync::watch;
 use tokio::time::{Instant, sleep_until};
-use xxhash_rust::xxh3::xxh3_128;
 
+use crate::settings::Settings;
 use crate::watch::{Subscription, Watches};
 use crate::{Result, blocking, locked};
 
@@ -23,8 +23,8 @@ const LINGER: Duration = Duration::from_secs(30);
 pub struct Feeds {
     pub(crate) watches: Watches,
     open: Mutex<HashMap<Binding, Arc<Feed>>>,
-    /// Where transcripts' marks are kept between processes.
-    index: Option<PathBuf>,
+    /// Where transcripts' marks are kept between processes, and what they are priced by.
+    index: Option<(PathBuf, Settings)>,
 }
 
 struct Feed {
@@ -62,9 +62,18 @@ impl Feeds {
         Arc::new(Self { watches: Watches::start(), open: Mutex::default(), index: None })
     }
 
-    pub(crate) fn with_index(folder: PathBuf) -> Arc<Self> {
+    pub(crate) fn with_index(watches: Watches, folder: PathBuf, settings: Settings) -> Arc<Self> {
         sweep_index(&folder);
-        Arc::new(Self { watches: Watches::start(), open: Mutex::default(), index: Some(folder) })
+        Arc::new(Self { watches, open: Mutex::default(), index: Some((folder, settings)) })
+    }
+
+    fn open(&self, agent: &'static dyn Agent, binding: Binding) -> Transcript {
+        match &self.index {
+            Some((folder, settings)) => {
+                Transcript::indexed(agent, binding, folder, settings.borrow().prices.clone())
+            }
+            None => Transcript::new(agent, binding),
+        }
     }
 
     /// Waits until a file holds enough to tell which agent writes it.
@@ -93,9 +102,7 @@ impl Feeds {
     pub(crate) fn lease(self: &Arc<Self>, agent: &'static dyn Agent, binding: Binding) -> Lease {
         let mut open = locked(&self.open);
         let feed = open.entry(binding.clone()).or_insert_with(|| {
-            let name = xxh3_128(format!("{binding:?}").as_bytes());
-            let index = self.index.as_ref().map(|folder| folder.join(format!("{name:032x}.jsonl")));
-            let transcript = Transcript::new(agent, binding.clone(), index);
+            let transcript = self.open(agent, binding.clone());
             let feed = Arc::new(Feed {
                 files: transcript.files(),
                 transcript: Arc::new(transcript.into()),
@@ -172,6 +179,14 @@ impl Lease {
         read: impl FnOnce(&mut Transcript) -> std::io::Result<T> + Send + 'static,
     ) -> Result<T> {
         let mut transcript = self.feed.transcript.clone().lock_owned().await;
+        if self
+            .feeds
+            .index
+            .as_ref()
+            .is_some_and(|(_, settings)| !transcript.is_priced_by(&settings.borrow().prices))
+        {
+            *transcript = self.feeds.open(self.agent, self.binding.clone());
+        }
         let unreadable = |error| {
             Problem::new(
                 Code::Failed,

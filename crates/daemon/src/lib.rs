@@ -4,6 +4,7 @@
 //! holders' sockets, the sessions' folders and the agents' transcripts. The command line also
 //! uses [`launch`] and [`Reader`] directly, where it needs no daemon.
 
+mod archive;
 mod drive;
 mod feed;
 mod http;
@@ -19,14 +20,16 @@ mod watch;
 use std::io;
 use std::sync::Arc;
 
+use archive::Archive;
 use cotter_api::socket::{self, Post};
 use cotter_api::{Code, Problem};
 use cotter_session::Home;
 pub use feed::Feeds;
-pub use reader::{Reader, find_conversation};
+pub use reader::Reader;
 use sessions::Sessions;
 use tokio::signal::unix::{SignalKind, signal};
 use tokio::sync::Notify;
+use watch::Watches;
 
 type Result<T, E = Problem> = std::result::Result<T, E>;
 
@@ -34,6 +37,7 @@ struct Daemon {
     home: Home,
     sessions: Arc<Sessions>,
     feeds: Arc<Feeds>,
+    archive: Arc<Archive>,
     stop: Notify,
 }
 
@@ -48,9 +52,12 @@ pub async fn serve(home: Home, post: &Post) -> Result<()> {
     listener.set_nonblocking(true)?;
     let listener = tokio::net::UnixListener::from_std(listener)?;
 
-    let feeds = Feeds::with_index(home.private("index")?);
-    let sessions = Sessions::start(home.clone(), feeds.clone());
-    let daemon = Arc::new(Daemon { home, sessions, feeds, stop: Notify::new() });
+    let (watches, marks) = (Watches::start(), home.private("index")?);
+    let settings = settings::follow(home.clone(), &watches);
+    let feeds = Feeds::with_index(watches, marks.clone(), settings.clone());
+    let archive = Archive::new(home.clone(), marks);
+    let sessions = Sessions::start(home.clone(), feeds.clone(), settings, archive.clone());
+    let daemon = Arc::new(Daemon { home, sessions, feeds, archive, stop: Notify::new() });
     let (mut terminate, mut interrupt) =
         (signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?);
     tokio::select! {

@@ -1,7 +1,6 @@
 //! Reads a session's or a conversation's events a page at a time, and waits for more.
 
 use std::io;
-use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -42,7 +41,6 @@ pub struct Reader {
 /// The search for a subagent's conversation, and then the hold on it.
 struct Worker {
     parent: Binding,
-
     folder: Option<Subscription>,
     lease: Option<Lease>,
 }
@@ -55,39 +53,6 @@ struct Reading {
     more: bool,
     tally: Tally,
     title: Option<String>,
-}
-
-/// The one conversation whose id is or starts with `wanted`, in these agents' folders.
-pub fn find_conversation(
-    wanted: &str,
-    folders: &[(&'static dyn Agent, PathBuf)],
-) -> Result<(&'static dyn Agent, Binding)> {
-    let in_folder = |(agent, folder): &(&'static dyn Agent, PathBuf)| {
-        agent.find(folder, wanted).into_iter().map(|found| (*agent, found)).collect::<Vec<_>>()
-    };
-    let mut found: Vec<_> =
-        folders.iter().filter(|_| !wanted.is_empty()).flat_map(in_folder).collect();
-    found.sort_by(|(_, a), (_, b)| a.id.cmp(&b.id));
-    found.dedup_by(|(_, a), (_, b)| a.id == b.id);
-    match found.as_slice() {
-        [] => Err(Problem::new(
-            Code::NotFound,
-            format!(
-                "no session, conversation or file is called {wanted:?}; `cotter ls --all` lists sessions"
-            ),
-        )),
-        [first, rest @ ..] if rest.is_empty() || first.1.id == wanted => Ok(first.clone()),
-        several => {
-            let ids: Vec<&str> =
-                several.iter().take(5).map(|(_, binding)| binding.id.as_str()).collect();
-            let message = format!(
-                "{wanted:?} starts the ids of {} conversations ({}); type more of it",
-                several.len(),
-                ids.join(", ")
-            );
-            Err(Problem::new(Code::Invalid, message))
-        }
-    }
 }
 
 impl Reader {

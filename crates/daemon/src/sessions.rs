@@ -13,9 +13,10 @@ use futures_util::future::join_all;
 use tokio::sync::watch;
 use tokio::time::{sleep, timeout};
 
+use crate::archive::Archive;
 use crate::feed::Feeds;
 use crate::session::Session;
-use crate::settings::{self, Settings};
+use crate::settings::Settings;
 use crate::{Result, blocking, launch, locked};
 
 /// Well past the holder's own last resort.
@@ -31,6 +32,7 @@ pub struct Sessions {
     home: Home,
     feeds: Arc<Feeds>,
     settings: Settings,
+    archive: Arc<Archive>,
     known: Mutex<HashMap<SessionId, Arc<Session>>>,
     /// Found by id for a while after their folders have gone: followers are owed the last page.
     ephemeral: Mutex<HashMap<SessionId, Arc<Session>>>,
@@ -39,13 +41,19 @@ pub struct Sessions {
 }
 
 impl Sessions {
-    pub fn start(home: Home, feeds: Arc<Feeds>) -> Arc<Self> {
+    pub fn start(
+        home: Home,
+        feeds: Arc<Feeds>,
+        settings: Settings,
+        archive: Arc<Archive>,
+    ) -> Arc<Self> {
         let names = feeds.watches.subscribe(vec![home.names_folder()]);
-        let settings = settings::follow(home.clone(), &feeds.watches);
+
         let sessions = Arc::new(Self {
             home,
             feeds,
             settings,
+            archive,
             known: Mutex::default(),
             ephemeral: Mutex::default(),
             news: watch::Sender::new(()),
@@ -97,7 +105,11 @@ impl Sessions {
         let (sessions, followed) = (self.clone(), session.clone());
         tokio::spawn(async move {
             if !followed.description().ephemeral {
-                return drop(followed.follow().await);
+                let _ = followed.follow().await;
+                if followed.state(|state| state.usage.is_some()) {
+                    sessions.archive.note_usage(followed.agent_folders()).await;
+                }
+                return;
             }
             // Its holder removes the folder a moment before the exit is heard of.
             locked(&sessions.ephemeral).insert(followed.folder.id.clone(), followed.clone());

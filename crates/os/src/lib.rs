@@ -15,4 +15,6 @@ pub mod terminal;
 #[cfg_attr(target_os = "macos", path = "macos.rs")]
 mod platform;
 
-pub use platform::{desktop_notification, logout_risk, release_free_memory, use_one_heap};
+pub use platform::{
+    desktop_notification, give_way, logout_risk, release_free_memory, use_one_heap,
+};

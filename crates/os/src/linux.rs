@@ -30,12 +30,17 @@ pub fn facts(pid: u32) -> Option<Facts> {
     })
 }
 
+fn pids() -> impl Iterator<Item = u32> {
+    let folders = fs::read_dir("/proc").into_iter().flatten().flatten();
+    folders.filter_map(|folder| folder.file_name().to_str()?.parse().ok())
+}
+
 pub fn process_table() -> Vec<Entry> {
-    let entry = |folder: fs::DirEntry| {
-        let pid = folder.file_name().to_str()?.parse().ok()?;
-        Some(Entry { pid, parent: facts(pid)?.parent })
-    };
-    fs::read_dir("/proc").into_iter().flatten().flatten().filter_map(entry).collect()
+    pids().filter_map(|pid| Some(Entry { pid, parent: facts(pid)?.parent })).collect()
+}
+
+pub fn command_lines() -> Vec<(u32, Vec<OsString>)> {
+    pids().map(|pid| (pid, arguments(pid))).collect()
 }
 
 /// Those that its main thread started. It takes no look at every process, as the table does.
@@ -129,4 +134,10 @@ pub fn use_one_heap() {
     unsafe {
         libc::mallopt(libc::M_ARENA_MAX, 1);
     }
+}
+
+/// Lets this thread run only as much as others leave room for.
+pub fn give_way() {
+    // On Linux a priority is a thread's own.
+    let _ = rustix::process::nice(10);
 }

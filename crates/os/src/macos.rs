@@ -25,6 +25,14 @@ pub fn process_table() -> Vec<Entry> {
     table.lines().filter(|line| !line.ends_with(" /bin/ps")).filter_map(entry).collect()
 }
 
+pub fn command_lines() -> Vec<(u32, Vec<OsString>)> {
+    let entry = |line: &str| {
+        let mut words = line.split_whitespace();
+        Some((words.next()?.parse().ok()?, words.map(Into::into).collect()))
+    };
+    output_of("/bin/ps", &["-xww", "-o", "pid=,args="]).lines().filter_map(entry).collect()
+}
+
 pub fn children(pid: u32) -> Vec<u32> {
     let listed = output_of("/usr/bin/pgrep", &["-P", &pid.to_string()]);
     listed.split_whitespace().filter_map(|child| child.parse().ok()).collect()
@@ -91,3 +99,9 @@ pub fn with_short_path<T>(path: &Path, _: impl FnOnce(&Path) -> io::Result<T>) -
 pub fn release_free_memory() {}
 
 pub fn use_one_heap() {}
+
+/// Lets this thread run only as much as others leave room for.
+pub fn give_way() {
+    // SAFETY: it takes no pointer, and changes only how this thread is scheduled.
+    unsafe { libc::pthread_set_qos_class_self_np(libc::qos_class_t::QOS_CLASS_UTILITY, 0) };
+}

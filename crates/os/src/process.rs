@@ -13,7 +13,9 @@ use rustix::fs::Mode;
 use rustix::process::{Pid, Resource, Rlimit, getrlimit, setrlimit};
 
 use crate::platform;
-pub use crate::platform::{adopt_orphans, arguments, children, facts, open_files, surroundings};
+pub use crate::platform::{
+    adopt_orphans, arguments, children, command_lines, facts, open_files, surroundings,
+};
 
 /// The first arguments of cotter's own long-lived processes. Each heads a tree of its own.
 pub const HOLDER_NAME: &str = "cotter-hold";

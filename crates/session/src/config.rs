@@ -5,6 +5,7 @@ use std::io::ErrorKind;
 use std::path::Path;
 use std::sync::Arc;
 
+use cotter_conversation::Prices;
 use cotter_conversation::status::Timing;
 use cotter_screen::keys::DetachKey;
 use cotter_signs::Profile;
@@ -27,6 +28,7 @@ pub struct Config {
     pub status: Timing,
     pub notify: Notify,
     pub agents: BTreeMap<String, Arc<Profile>>,
+    pub prices: Arc<Prices>,
 }
 
 #[derive(Deserialize)]
@@ -92,6 +94,7 @@ impl Default for Config {
             status: Timing::default(),
             notify: Notify::default(),
             agents: BTreeMap::new(),
+            prices: Arc::default(),
         }
     }
 }
@@ -145,6 +148,7 @@ mod tests {
             ("status.stalled_after = 30", "with its unit"),
             ("status.stalled_after = '30'", "with its unit"),
             ("notify.on = ['done']", "`finished`"),
+            ("prices.mine.input = '$3'", "such as 1.25"),
             ("agents.mine.working = '('", "regular expression"),
         ] {
             let message = load(&format!("\n{text}")).unwrap_err().to_string();

@@ -11,6 +11,8 @@ use serde_json::json;
 use crate::agent::restore_or;
 use crate::hooks::{self, GlobalHook, Payload};
 use crate::spool::{Lead, Signal};
+use crate::survey::{Role, Survey, part};
+use crate::transcript::find_map;
 use crate::{Agent, Binding, Command, Parser, Process, Setting, entries, file_name};
 
 pub struct Antigravity;
@@ -96,6 +98,30 @@ impl Agent for Antigravity {
         let conversations =
             entries(&folder.join("brain")).filter(|path| file_name(path).starts_with(prefix));
         conversations.filter_map(|conversation| transcript(&conversation)).collect()
+    }
+
+    fn survey(&self, folder: &Path, survey: &mut Survey) {
+        let all = folder.join("brain");
+        survey.add_files(&all, 4, |path| {
+            let found =
+                transcript(&all.join(part(path, 0)?)).filter(|found| found.path.ends_with(path))?;
+            Some((found.id, Role::Main))
+        });
+    }
+
+    fn working_folder(&self, binding: &Binding) -> Option<String> {
+        let prompts = conversation_around(&binding.path)?.parent()?.with_file_name("history.jsonl");
+        let workspace = |record: &str| {
+            let prompt: serde_json::Value =
+                serde_json::from_str(record.contains(&binding.id).then_some(record)?).ok()?;
+            Some(
+                prompt["workspace"]
+                    .as_str()
+                    .filter(|_| prompt["conversationId"] == binding.id)?
+                    .to_owned(),
+            )
+        };
+        find_map(&prompts, usize::MAX, workspace).ok()?
     }
 
     fn claim(&self, file: &Path) -> Option<Binding> {

@@ -2,7 +2,7 @@
 
 use std::collections::VecDeque;
 
-use cotter_conversation::{Json, Outcome, Recorder, Tokens, WorkerState};
+use cotter_conversation::{Json, Outcome, Recorder, Request, Tokens, WorkerState};
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
@@ -111,11 +111,8 @@ impl AntigravityParser {
         if let Some(input) = step.input_tokens {
             let [output, cache_read] =
                 [step.output_tokens, step.cache_read_tokens].map(Option::unwrap_or_default);
-            out.usage(
-                None,
-                step.model.some_word(),
-                Tokens { input, output, cache_read, cache_write: 0 },
-            );
+            let charge = Tokens { input, output, cache_read, cache_write: 0 }.into();
+            out.usage(Request { model: step.model.some_word(), charge, ..Request::default() });
         }
         if self.awaited.is_empty() {
             out.end_turn(if step.content.is_empty() {

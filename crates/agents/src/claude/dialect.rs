@@ -2,7 +2,7 @@
 
 use std::collections::VecDeque;
 
-use cotter_conversation::Tokens;
+use cotter_conversation::{Charge, Tokens};
 use serde::{Deserialize, Serialize};
 use xxhash_rust::xxh3::xxh3_64;
 
@@ -38,14 +38,15 @@ impl Dialect {
     }
 
     /// `None` where no count was recorded, or where it is a fork's copy of one.
-    pub(super) fn tokens(&self, record: &Record<'_>, mut tokens: Tokens) -> Option<Tokens> {
+    pub(super) fn charge(&self, record: &Record<'_>, mut charge: Charge) -> Option<Charge> {
         if matches!(self, Self::Claude) {
-            return Some(tokens);
+            return Some(charge);
         }
+        let tokens = &mut charge.tokens;
         if record.model_source.word() == "custom" {
             let cached = tokens.cache_read.saturating_add(tokens.cache_write);
             tokens.input = tokens.input.checked_sub(cached).unwrap_or(tokens.input);
         }
-        (tokens != Tokens::default() && !record.forked_from.is_present()).then_some(tokens)
+        (*tokens != Tokens::default() && !record.forked_from.is_present()).then_some(charge)
     }
 }

@@ -14,6 +14,7 @@ use serde::Deserialize;
 use crate::agent::restore_or;
 use crate::hooks::{GlobalHook, Payload};
 use crate::spool::Signal;
+use crate::survey::{Role, Survey, part, stem};
 use crate::{
     Agent, Binding, Command, Launch, Parser, Process, Setting, Site, entries, file_name,
     files_below,
@@ -105,7 +106,14 @@ impl Agent for Claude {
     }
 
     fn folders(&self, setting: &Setting) -> Vec<PathBuf> {
-        vec![setting.folder("CLAUDE_CONFIG_DIR", ".claude")]
+        // A few versions wrote to the second.
+        let usual = || {
+            vec![
+                setting.in_home(".claude"),
+                setting.folder("XDG_CONFIG_HOME", ".config").join("claude"),
+            ]
+        };
+        setting.path("CLAUDE_CONFIG_DIR").map_or_else(usual, |own| vec![own])
     }
 
     fn launch(&self, arguments: &[OsString], site: &Site<'_>) -> Launch {
@@ -151,6 +159,19 @@ impl Agent for Claude {
             .flat_map(|project| entries(&project))
             .filter_map(binding)
             .collect()
+    }
+
+    fn survey(&self, folder: &Path, survey: &mut Survey) {
+        survey.add_files(&folder.join("projects"), usize::MAX, |path| {
+            let (name, depth) = (stem(path)?, path.iter().position(|part| part == "subagents"));
+            let parent = depth.and_then(|depth| part(path, depth.checked_sub(1)?));
+            let role = parent.map_or(Role::Main, |parent| Role::WorkerOf(parent.to_owned()));
+            Some((name.trim_start_matches("agent-").to_owned(), role))
+        });
+    }
+
+    fn allowance_hours(&self) -> Option<u8> {
+        Some(5)
     }
 
     fn recognise(&self, record: &str) -> Option<String> {

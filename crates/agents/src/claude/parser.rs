@@ -4,8 +4,12 @@
 //! subagents and `-p`, that is told from the text's opening tag and from `stop_reason`.
 
 use std::collections::VecDeque;
+use std::sync::LazyLock;
 
-use cotter_conversation::{Body, Kind, Outcome, Recorder, Seq, Todo, TodoState, WorkerState};
+use cotter_conversation::{
+    About, Body, Kind, Outcome, Recorder, Request, Seq, Todo, TodoState, WorkerState,
+};
+use memchr::memmem::Finder;
 use serde::{Deserialize, Serialize};
 use xxhash_rust::xxh3::xxh3_64;
 
@@ -16,6 +20,9 @@ use crate::{Parser, Unread};
 
 /// Before the first record's uuid, as the id of a subagent that has no file of its own.
 pub const INLINE_WORKER: &str = "inline-";
+
+/// The model of a message that the program wrote itself.
+const SYNTHETIC: &str = "<synthetic>";
 
 /// Bounds on the state, far above what is ever in flight at once.
 const AWAITED_CALLS: usize = 64;
@@ -101,9 +108,14 @@ struct AwaitedCall {
 impl Parser for ClaudeParser {
     fn record(&mut self, record: &str, out: &mut Recorder) -> Result<(), Unread> {
         let record: Record<'_> = serde_json::from_str(record)?;
-        if self.dialect.skips(&record) || !self.is_in_scope(&record, out) {
+        if self.dialect.skips(&record) {
             return Ok(());
         }
+        if !self.is_in_scope(&record, out) {
+            self.requests(&record, |request| out.sight(request, record.timestamp.parse()));
+            return Ok(());
+        }
+        self.note_facts(&record, &mut out.tally.about);
         if let Some(time) = record.timestamp.some_word() {
             out.set_time(time);
         }
@@ -130,6 +142,18 @@ impl Parser for ClaudeParser {
             uuid.clone_into(&mut self.last_uuid);
         }
         Ok(())
+    }
+
+    fn is_bulk(&self, record: &[u8]) -> bool {
+        static MESSAGE: LazyLock<Finder<'_>> = LazyLock::new(|| Finder::new(br#""message":{"#));
+        let blocks = json::after(&MESSAGE, record)
+            .and_then(|rest| rest.strip_prefix(br#""role":"user","content":[{"#));
+        // Until then, any record may be the one that says whose file this is.
+        !matches!(self.scope, Scope::Undecided)
+            && blocks.is_some_and(|first| {
+                first.starts_with(br#""tool_use_id""#)
+                    || first.starts_with(br#""type":"tool_result""#)
+            })
     }
 }
 
@@ -162,6 +186,47 @@ impl ClaudeParser {
             _ => {}
         }
         true
+    }
+
+    fn note_facts(&self, record: &Record<'_>, about: &mut About) {
+        about.cwd = record
+            .relocated_cwd
+            .some_text()
+            .or(about.cwd.take())
+            .or_else(|| record.cwd.some_text());
+        if record
+            .git_branch
+            .some_word()
+            .is_some_and(|branch| about.branch.as_deref() != Some(branch))
+        {
+            about.branch = record.git_branch.some_text();
+        }
+        if about.parent.is_none() && matches!(self.scope, Scope::WorkerFile) {
+            about.parent = record.session_id.some_text();
+        }
+    }
+
+    fn requests(&self, record: &Record<'_>, mut count: impl FnMut(Request<'_>)) {
+        let message = record.message.as_ref().filter(|message| {
+            record.kind.word() == "assistant" && message.model.word() != SYNTHETIC
+        });
+        let Some((message, usage)) = message.and_then(|message| Some((message, message.usage?)))
+        else {
+            return;
+        };
+        let id = message.id.some_word();
+        for (index, advice) in usage.advice().enumerate() {
+            let id = id.map(|id| format!("{id} advice {index}"));
+            count(Request {
+                id: id.as_deref(),
+                total: None,
+                model: advice.model.some_word(),
+                charge: advice.charge(),
+            });
+        }
+        if let Some(charge) = self.dialect.charge(record, usage.charge()) {
+            count(Request { id, total: None, model: message.model.some_word(), charge });
+        }
     }
 
     fn inline_worker(&mut self, first: &Record<'_>, out: &mut Recorder) {
@@ -227,7 +292,7 @@ impl ClaudeParser {
             return out.end_turn(Outcome::Failed);
         }
         // Such as "No response requested.", which a resume adds to a turn that was cut off.
-        if message.model.word() == "<synthetic>" {
+        if message.model.word() == SYNTHETIC {
             return;
         }
         if !out.is_in_turn() && !out.has_response(message.id.word()) {
@@ -249,11 +314,7 @@ impl ClaudeParser {
                 _ => {}
             }
         }
-        if let Some(tokens) =
-            message.usage.and_then(|usage| self.dialect.tokens(record, usage.into()))
-        {
-            out.usage(message.id.some_word(), message.model.some_word(), tokens);
-        }
+        self.requests(record, |request| out.usage(request));
 
         let stop_reason = message.stop_reason.word();
         let has_stopped = matches!(stop_reason, "end_turn" | "stop_sequence" | "refusal")

@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use cotter_conversation::Tokens;
+use cotter_conversation::{Charge, Tokens};
 use serde::de::{SeqAccess, Visitor};
 use serde::{Deserialize, Deserializer};
 
@@ -20,6 +20,9 @@ pub struct Record<'a> {
     pub session_id: Lazy<'a>,
     pub agent_id: Lazy<'a>,
     pub entrypoint: Lazy<'a>,
+    pub cwd: Lazy<'a>,
+    pub relocated_cwd: Lazy<'a>,
+    pub git_branch: Lazy<'a>,
     pub is_sidechain: Lazy<'a>,
     pub is_meta: Lazy<'a>,
     pub is_compact_summary: Lazy<'a>,
@@ -53,7 +56,7 @@ pub struct Message<'a> {
     pub model: Lazy<'a>,
     pub stop_reason: Lazy<'a>,
     pub content: Content<'a>,
-    pub usage: Option<Usage>,
+    pub usage: Option<Usage<'a>>,
 }
 
 /// Written as a string, or as a list of blocks.
@@ -122,22 +125,50 @@ pub struct Origin<'a> {
     pub kind: &'a str,
 }
 
-#[derive(Clone, Copy, Deserialize)]
-pub struct Usage {
+#[derive(Clone, Copy, Default, Deserialize)]
+#[serde(default)]
+pub struct Usage<'a> {
     input_tokens: Option<u64>,
     output_tokens: Option<u64>,
     cache_read_input_tokens: Option<u64>,
     cache_creation_input_tokens: Option<u64>,
+    cache_creation: Option<CacheCreation>,
+    #[serde(borrow)]
+    speed: Lazy<'a>,
+    iterations: Lazy<'a>,
+    /// Only an iteration has these.
+    #[serde(rename = "type")]
+    kind: Lazy<'a>,
+    pub model: Lazy<'a>,
 }
 
-impl From<Usage> for Tokens {
-    fn from(usage: Usage) -> Self {
-        Self {
-            input: usage.input_tokens.unwrap_or(0),
-            output: usage.output_tokens.unwrap_or(0),
-            cache_read: usage.cache_read_input_tokens.unwrap_or(0),
-            cache_write: usage.cache_creation_input_tokens.unwrap_or(0),
+#[derive(Clone, Copy, Deserialize)]
+struct CacheCreation {
+    ephemeral_1h_input_tokens: Option<u64>,
+}
+
+impl Usage<'_> {
+    pub fn charge(&self) -> Charge {
+        let tokens = Tokens {
+            input: self.input_tokens.unwrap_or(0),
+            output: self.output_tokens.unwrap_or(0),
+            cache_read: self.cache_read_input_tokens.unwrap_or(0),
+            cache_write: self.cache_creation_input_tokens.unwrap_or(0),
+        };
+        let for_an_hour = self.cache_creation.and_then(|split| split.ephemeral_1h_input_tokens);
+        Charge {
+            cache_write_1h: for_an_hour.unwrap_or(0),
+            is_fast: self.speed.word() == "fast",
+            ..tokens.into()
         }
+    }
+
+    /// Requests to another model within this one. Other iterations only restate it.
+    pub fn advice(&self) -> impl Iterator<Item = Self> {
+        const ADVICE: &str = "advisor_message";
+        let iterations = Some(self.iterations).filter(|list| list.raw().contains(ADVICE));
+        let iterations = iterations.and_then(Lazy::parse::<Vec<Self>>).unwrap_or_default();
+        iterations.into_iter().filter(|iteration| iteration.kind.word() == ADVICE)
     }
 }
 

@@ -16,6 +16,7 @@ use serde::Deserialize;
 use crate::agent::restore_or;
 use crate::hooks::{GlobalHook, Payload};
 use crate::spool::Signal;
+use crate::survey::{Role, Survey, stem};
 use crate::transcript::{FileChain, Segment, Source, find_map};
 use crate::{
     Agent, Binding, Command, Launch, Parser, Process, Setting, Site, entries, file_name,
@@ -187,6 +188,14 @@ impl Agent for Codex {
         latest(rollouts(folder), prefix)
     }
 
+    fn survey(&self, folder: &Path, survey: &mut Survey) {
+        for (store, role) in STORES.into_iter().zip([Role::Main, Role::Spare]) {
+            survey.add_files(&folder.join(store), usize::MAX, |path| {
+                stem(path).map(|_| (id_in(path).unwrap_or_default().to_owned(), role.clone()))
+            });
+        }
+    }
+
     fn recognise(&self, record: &str) -> Option<String> {
         let record: Record<'_> = serde_json::from_str(record).ok()?;
         match (record.kind.word(), record.payload) {
@@ -211,14 +220,13 @@ impl Agent for Codex {
         Some(folder_around(transcript).or(transcript.parent())?.join("session_index.jsonl"))
     }
 
-    fn title_in(&self, record: &str, id: &str) -> Option<String> {
+    fn title_in(&self, record: &str) -> Option<(String, String)> {
         #[derive(Deserialize)]
         struct Entry {
             id: String,
             thread_name: String,
         }
-        let entry: Entry = serde_json::from_str(record.contains(id).then_some(record)?).ok()?;
-        (entry.id == id).then_some(entry.thread_name)
+        serde_json::from_str(record).ok().map(|Entry { id, thread_name }| (id, thread_name))
     }
 
     fn find_worker(&self, parent: &Binding, _: &str, worker: Option<&str>) -> Option<Binding> {

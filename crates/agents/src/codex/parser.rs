@@ -4,13 +4,17 @@
 //! results are taken from the first, and messages from the second.
 
 use std::collections::VecDeque;
+use std::sync::LazyLock;
 
-use cotter_conversation::{Body, Json, Kind, Outcome, Recorder, Tokens, Turn, WorkerState};
+use cotter_conversation::{
+    Body, Json, Kind, Outcome, Recorder, Request, Tokens, Turn, WorkerState,
+};
+use memchr::memmem::Finder;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use serde_json::value::RawValue;
 
-use super::records::{Counters, Item, Payload, Record};
+use super::records::{Counters, Item, Payload, RateLimits, Record};
 use super::steps;
 use crate::json::{self, Lazy};
 use crate::{Parser, Unread};
@@ -24,6 +28,7 @@ const SILENT: [&str; 3] = ["world_state", "inter_agent_communication_metadata", 
 
 #[derive(Default, Serialize, Deserialize)]
 pub struct CodexParser {
+    has_header: bool,
     /// Old files do not mark their turns.
     marks_turns: bool,
     turn_id: String,
@@ -72,8 +77,7 @@ impl Parser for CodexParser {
         match record.kind.word() {
             "event_msg" => self.event(payload, out)?,
             "response_item" => self.response_item(payload, out)?,
-            // A file that goes on from another inherits its totals, and is new enough for records.
-            "session_meta" => self.has_usage_records |= payload.history_base.is_present(),
+            "session_meta" => self.header(payload, out),
             "turn_context" => {
                 self.model = payload.model.some_word().map(Into::into).or(self.model.take())
             }
@@ -81,20 +85,55 @@ impl Parser for CodexParser {
             "token_usage_record" => {
                 self.has_usage_records = true;
                 let model = payload.model.some_word().or(self.model.as_deref());
-                out.usage(
-                    payload.response_id.some_word(),
+                let charge = Tokens::from(payload.usage.ok_or(Unread)?).into();
+                out.usage(Request {
+                    id: payload.response_id.some_word(),
+                    total: None,
                     model,
-                    payload.usage.ok_or(Unread)?.into(),
-                );
+                    charge,
+                });
             }
             kind if SILENT.contains(&kind) => {}
             _ => return Err(Unread),
         }
         Ok(())
     }
+
+    fn is_bulk(&self, record: &[u8]) -> bool {
+        static TYPE: LazyLock<Finder<'_>> = LazyLock::new(|| Finder::new(br#""type":""#));
+        static ITEM: LazyLock<Finder<'_>> = LazyLock::new(|| Finder::new(br#""item":{"type":""#));
+        match json::after(&TYPE, record) {
+            Some(kind) if kind.starts_with(br#"response_item""#) => true,
+            Some(kind) if kind.starts_with(br#"event_msg","payload":{"type":"item_completed""#) => {
+                json::after(&ITEM, kind).is_some_and(|item| item.starts_with(b"CommandExecution"))
+            }
+            _ => false,
+        }
+    }
 }
 
 impl CodexParser {
+    fn header(&mut self, header: &Payload<'_>, out: &mut Recorder) {
+        // A file that goes on from another inherits its totals, and is new enough for records.
+        self.has_usage_records |= header.history_base.is_present();
+        let about = &mut out.tally.about;
+        if out.is_inherited {
+            return;
+        }
+        // A fork replays its ancestors' headers after its own.
+        if std::mem::replace(&mut self.has_header, true) {
+            about.forked_from = header.forked_from_id.some_text().or(header.id.some_text());
+            return;
+        }
+        let within = |field: Lazy<'_>, pointer| {
+            Some(field.parse::<Value>()?.pointer(pointer)?.as_str()?.to_owned())
+        };
+        let spawner = || within(header.source, "/subagent/thread_spawn/parent_thread_id");
+        about.parent = header.parent_thread_id.some_text().or_else(spawner);
+        about.forked_from = header.forked_from_id.some_text();
+        (about.cwd, about.branch) = (header.cwd.some_text(), within(header.git, "/branch"));
+    }
+
     fn event(&mut self, event: &Payload<'_>, out: &mut Recorder) -> Result<(), Unread> {
         let is_this_turn = event
             .turn_id
@@ -122,7 +161,14 @@ impl CodexParser {
             "user_message" => self.user(Style::Events, || event.message.text(), out),
             "agent_message" => self.assistant(Style::Events, event.message, out),
             "agent_reasoning" => self.reasoning(Style::Events, event.text, out),
-            "token_count" => self.token_count(event.info.parse(), out),
+            "token_count" => {
+                let limits = event.rate_limits.parse::<RateLimits>().zip(out.tally.progress.time);
+                let limits = limits.map(|(limits, time)| limits.dated(time));
+                if let Some(limits) = limits.filter(|limits| !limits.is_empty()) {
+                    out.tally.about.limits = limits;
+                }
+                event.info.parse().into_iter().for_each(|counters| self.token_count(counters, out));
+            }
             "thread_name_updated" => out.title(&event.thread_name.text()),
             "thread_rolled_back" => out.notice(|| "The conversation was rewound.".to_owned()),
             "agent_reasoning_raw_content"
@@ -344,12 +390,12 @@ impl CodexParser {
         out.delegation(call_id, worker, state, &item.agent_path.text());
     }
 
-    fn token_count(&mut self, counters: Option<Counters>, out: &mut Recorder) {
-        let Some(Counters { total_token_usage, last_token_usage }) =
-            counters.filter(|_| !self.has_usage_records)
-        else {
+    fn token_count(&mut self, counters: Counters, out: &mut Recorder) {
+        let Counters { total_token_usage, last_token_usage, model_context_window } = counters;
+        model_context_window.into_iter().for_each(|window| out.set_window(window));
+        if self.has_usage_records {
             return;
-        };
+        }
         let (total, last) =
             (total_token_usage.map(Tokens::from), last_token_usage.map(Tokens::from));
         let request = match (std::mem::replace(&mut self.total, total), total) {
@@ -364,7 +410,12 @@ impl CodexParser {
             _ => last.or(total),
         };
         if let Some(tokens) = request.filter(|&tokens| tokens != Tokens::default()) {
-            out.usage(None, self.model.as_deref(), tokens);
+            out.usage(Request {
+                id: None,
+                total,
+                model: self.model.as_deref(),
+                charge: tokens.into(),
+            });
             if self.is_answered && !self.marks_turns {
                 out.end_turn(Outcome::Completed);
             }

@@ -1,6 +1,7 @@
 //! The fields of Codex's records that matter. Any of them may be absent or null.
 
-use cotter_conversation::{TodoState, Tokens};
+use cotter_conversation::{PlanLimit, TodoState, Tokens};
+use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use crate::json::Lazy;
@@ -45,6 +46,12 @@ pub struct Payload<'a> {
     pub info: Lazy<'a>,
     pub history_base: Lazy<'a>,
     pub thread_name: Lazy<'a>,
+    pub rate_limits: Lazy<'a>,
+    pub cwd: Lazy<'a>,
+    pub git: Lazy<'a>,
+    pub source: Lazy<'a>,
+    pub parent_thread_id: Lazy<'a>,
+    pub forked_from_id: Lazy<'a>,
 }
 
 /// What the person sees.
@@ -118,6 +125,33 @@ impl From<Usage> for Tokens {
 pub struct Counters {
     pub total_token_usage: Option<Usage>,
     pub last_token_usage: Option<Usage>,
+    pub model_context_window: Option<u64>,
+}
+
+#[derive(Deserialize)]
+pub struct RateLimits {
+    primary: Option<Window>,
+    secondary: Option<Window>,
+}
+
+#[derive(Deserialize)]
+struct Window {
+    used_percent: f64,
+    window_minutes: Option<u64>,
+    resets_at: Option<i64>,
+    resets_in_seconds: Option<i64>,
+}
+
+impl RateLimits {
+    pub fn dated(self, seen_at: Timestamp) -> Vec<PlanLimit> {
+        let limit = |Window { used_percent, window_minutes, resets_at, resets_in_seconds }| {
+            let resets_at =
+                resets_at.or_else(|| seen_at.as_second().checked_add(resets_in_seconds?));
+            let resets_at = resets_at.and_then(|second| Timestamp::from_second(second).ok());
+            PlanLimit { window_minutes, used_percent, resets_at, seen_at }
+        };
+        self.primary.into_iter().chain(self.secondary).map(limit).collect()
+    }
 }
 
 /// A file's first record.

@@ -12,6 +12,7 @@ use crate::agent::restore_or;
 use crate::arguments::Arguments;
 use crate::hooks::{self, GlobalHook, Payload};
 use crate::spool::{Lead, Signal};
+use crate::survey::{Role, Survey, part, stem};
 use crate::transcript::find_map;
 use crate::{Agent, Binding, Command, Launch, Parser, Setting, Site, entries, file_name};
 
@@ -96,6 +97,21 @@ impl Agent for Gemini {
             Some(Binding::new(find_map(&path, 1, |record| self.recognise(record)).ok()??, path))
         };
         files.into_iter().filter_map(binding).filter(|found| found.id.starts_with(prefix)).collect()
+    }
+
+    fn survey(&self, folder: &Path, survey: &mut Survey) {
+        survey.add_files(&folder.join("tmp"), 4, |path| {
+            let name = stem(path).filter(|_| part(path, 1) == Some("chats"))?;
+            Some(match part(path, 3).and(part(path, 2)) {
+                Some(parent) => (name.to_owned(), Role::WorkerOf(parent.to_owned())),
+                None => (String::new(), Role::Main),
+            })
+        });
+    }
+
+    fn working_folder(&self, binding: &Binding) -> Option<String> {
+        let chats = binding.path.ancestors().find(|folder| folder.ends_with("chats"))?;
+        Some(std::fs::read_to_string(chats.with_file_name(".project_root")).ok()?.trim().to_owned())
     }
 
     fn recognise(&self, record: &str) -> Option<String> {

@@ -5,7 +5,7 @@
 
 use std::collections::HashMap;
 
-use cotter_conversation::{Outcome, Recorder, Tokens, WorkerState};
+use cotter_conversation::{Outcome, Recorder, Request, Tokens, WorkerState};
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
@@ -143,11 +143,13 @@ impl GeminiParser {
         }
         if let Some(Counts { input, output, cached, thoughts }) = record.tokens {
             let (input, output) = (input.saturating_sub(cached), output.saturating_add(thoughts));
-            out.usage(
-                Some(id),
-                record.model.some_word(),
-                Tokens { input, output, cache_read: cached, cache_write: 0 },
-            );
+            let charge = Tokens { input, output, cache_read: cached, cache_write: 0 }.into();
+            out.usage(Request {
+                id: record.id.some_word(),
+                total: None,
+                model: record.model.some_word(),
+                charge,
+            });
         }
         record.tool_calls.iter().flatten().for_each(|call| self.call(call, out));
         if self.calls.is_empty() && !std::mem::take(&mut self.will_call) {

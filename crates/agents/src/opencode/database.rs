@@ -13,10 +13,11 @@ use std::time::{Duration, SystemTime};
 use rusqlite::{Connection, OpenFlags, OptionalExtension, params};
 
 use crate::Binding;
+use crate::survey::{Role, Stored, stamp};
 use crate::transcript::{Record, Source, Version};
 
 /// Rows are given offsets as if each were this long, which spaces the marks.
-const ROW: u64 = 4096;
+pub const ROW: u64 = 4096;
 /// A commit shows only once it is in shared memory, which is after the last file event.
 const COMMIT: Duration = Duration::from_millis(150);
 
@@ -27,7 +28,9 @@ const UNLOGGED: &str = "
     )
     SELECT record FROM (
         SELECT 0 AS time, '' AS message, 0 AS step, '' AS part,
-            json_object('info', json_object('time', json_object('created', time_created))) AS record
+            json_object('info', json_object(
+                'time', json_object('created', time_created), 'directory', directory, 'parentID', parent_id
+            )) AS record
         FROM session WHERE id = ?1
         UNION ALL
         SELECT time_created, id, 1, '',
@@ -59,6 +62,30 @@ pub fn conversations(path: &Path, prefix: &str) -> rusqlite::Result<Vec<String>>
     let mut query =
         connection.prepare("SELECT id FROM session WHERE id >= ?1 AND id < ?1 || char(1114111)")?;
     query.query_map([prefix], |row| row.get(0))?.collect()
+}
+
+pub fn survey(path: &Path) -> rusqlite::Result<Vec<Stored>> {
+    let connection = open(path)?;
+    let progress = match connection.table_exists(None, "event")? {
+        true => "coalesce((SELECT max(seq) FROM event WHERE aggregate_id = session.id), 0)",
+        false => {
+            "(SELECT coalesce(sum(time_updated), 0) FROM message WHERE session_id = session.id)"
+        }
+    };
+    let stored = |row: &rusqlite::Row<'_>| {
+        let (id, updated, progress) = <(String, i64, i64)>::try_from(row)?;
+        Ok(Stored {
+            binding: Binding::new(id, path),
+            role: Role::Main,
+            stamp: stamp(&[updated, progress].map(i64::cast_unsigned)),
+            bytes: ROW,
+            born: SystemTime::UNIX_EPOCH,
+        })
+    };
+    connection
+        .prepare(&format!("SELECT id, time_updated, {progress} FROM session"))?
+        .query_map([], stored)?
+        .collect()
 }
 
 /// The conversation that a person last had, if this is such a database.

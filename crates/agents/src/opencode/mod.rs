@@ -2,6 +2,7 @@
 
 mod database;
 mod parser;
+mod storage;
 
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
@@ -9,17 +10,20 @@ use std::path::{Path, PathBuf};
 use database::Database;
 use parser::OpenCodeParser;
 use serde_json::{Value, json};
+use storage::Storage;
 
 use crate::agent::restore_or;
 use crate::arguments::Arguments;
 use crate::hooks::Payload;
 use crate::spool::{Lead, Signal};
+use crate::survey::{Role, Survey};
 use crate::transcript::Source;
 use crate::{Agent, Binding, Command, Launch, Parser, Setting, Site, entries, file_name};
 
 pub struct OpenCode;
 
 const PLUGIN: &str = include_str!("plugin.js");
+const USUAL: &str = "opencode.db";
 const CONFIG: &str = "OPENCODE_CONFIG_CONTENT";
 
 impl Agent for OpenCode {
@@ -49,7 +53,7 @@ impl Agent for OpenCode {
     /// Its databases: one for each release channel.
     fn folders(&self, setting: &Setting) -> Vec<PathBuf> {
         let data = setting.folder("XDG_DATA_HOME", ".local/share").join("opencode");
-        let usual = data.join(setting.get("OPENCODE_DB").map_or("opencode.db".as_ref(), Path::new));
+        let usual = data.join(setting.get("OPENCODE_DB").map_or(USUAL.as_ref(), Path::new));
         let is_channel = |path: &PathBuf| {
             file_name(path).starts_with("opencode-") && file_name(path).ends_with(".db")
         };
@@ -92,12 +96,27 @@ impl Agent for OpenCode {
         ids.into_iter().map(|id| Binding::new(id, database)).collect()
     }
 
+    fn survey(&self, database: &Path, survey: &mut Survey) {
+        match database.exists().then(|| database::survey(database)) {
+            Some(Err(error)) => survey.obstacles.push((database.to_owned(), error.to_string())),
+            found => survey.found.extend(found.into_iter().flatten().flatten()),
+        }
+        if database.ends_with(USUAL) {
+            survey.add_files(&database.with_file_name("storage/session"), 2, |path| {
+                Some((file_name(path).strip_suffix(".json")?.to_owned(), Role::Spare))
+            });
+        }
+    }
+
     fn claim(&self, file: &Path) -> Option<Binding> {
         Some(Binding::new(database::latest(file)?, file))
     }
 
     fn source(&self, binding: &Binding) -> Box<dyn Source> {
-        Box::new(Database::new(binding))
+        match file_name(&binding.path).ends_with(".json") {
+            true => Box::new(Storage(binding.clone())),
+            false => Box::new(Database::new(binding)),
+        }
     }
 
     fn parser(&self, _: &Binding, saved: Option<&str>) -> Option<Box<dyn Parser>> {

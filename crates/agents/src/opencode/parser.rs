@@ -2,7 +2,9 @@
 
 use std::collections::VecDeque;
 
-use cotter_conversation::{Body, Kind, Outcome, Recorder, Seq, Tokens, WorkerState};
+use cotter_conversation::{
+    Body, Charge, Kind, Outcome, Recorder, Request, Seq, Tokens, WorkerState,
+};
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 use xxhash_rust::xxh3::xxh3_64;
@@ -32,6 +34,8 @@ struct Info<'a> {
     id: Lazy<'a>,
     role: Lazy<'a>,
     title: Lazy<'a>,
+    directory: Lazy<'a>,
+    cost: Lazy<'a>,
     #[serde(rename = "parentID")]
     parent: Lazy<'a>,
     #[serde(rename = "modelID")]
@@ -114,7 +118,7 @@ fn present<'de: 'a, 'a, D: serde::Deserializer<'de>>(
 pub struct OpenCodeParser {
     /// A fork copies messages with their times, and did not pay for them.
     created: Option<i64>,
-    is_worker: bool,
+
     messages: VecDeque<Message>,
     parts: VecDeque<Emitted>,
     /// Prompts that were stored while a turn ran. What they mean shows when a reply starts.
@@ -161,7 +165,9 @@ impl Parser for OpenCodeParser {
             (Some(message), _) if message.role.is_present() => self.message(&message, out),
             (Some(session), _) => {
                 self.created = self.created.or(session.time.created);
-                self.is_worker |= session.parent.is_present();
+                let about = &mut out.tally.about;
+                about.parent = session.parent.some_text().or(about.parent.take());
+                about.cwd = session.directory.some_text().or(about.cwd.take());
                 let title = session.title.text();
                 if !title.starts_with("New session - ") && !title.starts_with("Child session - ") {
                     out.title(&title);
@@ -215,7 +221,8 @@ impl OpenCodeParser {
             cache_write: cache.write,
         };
         if tokens != Tokens::default() && info.time.created >= self.created {
-            out.usage(Some(id), info.model.some_word(), tokens);
+            let charge = Charge { stated_usd: info.cost.parse(), ..tokens.into() };
+            out.usage(Request { id: Some(id), total: None, model: info.model.some_word(), charge });
         }
         match (&info.error, info.finish.word()) {
             (Some(error), _) if error["name"] == "MessageAbortedError" => {
@@ -275,7 +282,9 @@ impl OpenCodeParser {
                 out.ensure_turn();
             }
             (_, "text" | "reasoning") if part.text.is_empty() => {}
-            (Role::User, "text") if part.synthetic.is_true() || self.is_worker => {
+            (Role::User, "text")
+                if part.synthetic.is_true() || out.tally.about.parent.is_some() =>
+            {
                 _ = self.once(part, Kind::Notice, raw, out, || Body::Notice { text: text() });
             }
             (Role::User, "text") if std::mem::replace(&mut message.is_over, true) => {}
@@ -297,8 +306,8 @@ impl OpenCodeParser {
                 _ = self.once(part, Kind::Reasoning, raw, out, || Body::Reasoning { text: text() })
             }
             (Role::Unstarted, "tool")
-                if part.tool.word() == "bash" && part.state.status.word() == "completed" =>
-            {
+                if part.tool.word() == "bash" && part.state.status.word() != "completed" => {}
+            (Role::Unstarted, "tool") if part.tool.word() == "bash" => {
                 let input: serde_json::Value = part.state.input.parse().unwrap_or_default();
                 let lines = [
                     format!("!{}", input["command"].as_str().unwrap_or_default()),

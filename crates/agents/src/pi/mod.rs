@@ -9,6 +9,7 @@ use parser::{PiParser, Record};
 
 use crate::agent::restore_or;
 use crate::arguments::Arguments;
+use crate::survey::{Role, Survey, stem};
 use crate::{Agent, Binding, Command, Parser, Process, Setting, file_name, files_below};
 
 pub struct Pi;
@@ -82,6 +83,11 @@ impl Agent for Pi {
             .filter_map(binding)
             .filter(|found| found.id.starts_with(prefix))
             .collect()
+    }
+
+    fn survey(&self, folder: &Path, survey: &mut Survey) {
+        survey
+            .add_files(folder, usize::MAX, |path| stem(path).map(|_| (String::new(), Role::Main)));
     }
 
     fn recognise(&self, record: &str) -> Option<String> {

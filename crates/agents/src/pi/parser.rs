@@ -1,6 +1,6 @@
 //! Pi's records as events, in the order of the file. Where that leaves a branch, a notice says so.
 
-use cotter_conversation::{Outcome, Recorder, Tokens};
+use cotter_conversation::{Charge, Outcome, Recorder, Request, Tokens};
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
@@ -37,7 +37,7 @@ pub struct Message<'a> {
     role: Lazy<'a>,
     content: Lazy<'a>,
     model: Lazy<'a>,
-    response_id: Lazy<'a>,
+
     stop_reason: Lazy<'a>,
     error_message: Lazy<'a>,
     tool_call_id: Lazy<'a>,
@@ -66,6 +66,14 @@ struct Usage {
     output: u64,
     cache_read: u64,
     cache_write: u64,
+    #[serde(rename = "cacheWrite1h")]
+    cache_write_1h: u64,
+    cost: Option<Cost>,
+}
+
+#[derive(Clone, Copy, Deserialize)]
+struct Cost {
+    total: Option<f64>,
 }
 
 #[derive(Default, Serialize, Deserialize)]
@@ -83,6 +91,7 @@ impl Parser for PiParser {
         let record: Record<'_> = serde_json::from_str(record)?;
         out.set_time(record.timestamp.word());
         if record.kind.word() == "session" {
+            out.tally.about.cwd = record.cwd.some_text();
             self.cloned_at = out.tally.progress.time.filter(|_| record.parent_session.is_present());
             return Ok(());
         }
@@ -101,7 +110,7 @@ impl Parser for PiParser {
             kind if kind == "usage" || SILENT.contains(&kind) => {}
             _ => return Err(Unread),
         }
-        usage(record.usage, None, record.model, out);
+        self.usage(record.usage, record.model, out);
         Ok(())
     }
 
@@ -124,15 +133,35 @@ impl Parser for PiParser {
     }
 }
 
-fn usage(usage: Option<Usage>, id: Option<&str>, model: Lazy<'_>, out: &mut Recorder) {
-    let Usage { input, output, cache_read, cache_write } = usage.unwrap_or_default();
-    let tokens = Tokens { input, output, cache_read, cache_write };
-    if tokens != Tokens::default() {
-        out.usage(id, model.some_word(), tokens);
-    }
-}
-
 impl PiParser {
+    fn usage(&self, usage: Option<Usage>, model: Lazy<'_>, out: &mut Recorder) {
+        let Usage { input, output, cache_read, cache_write, cache_write_1h, cost } =
+            usage.unwrap_or_default();
+        let tokens = Tokens { input, output, cache_read, cache_write };
+        if tokens == Tokens::default() {
+            return;
+        }
+        // A fork keeps both. A response's own id will not do: local servers use the same ones again.
+        let id = format!(
+            "{}@{}",
+            self.tip,
+            out.tally.progress.time.unwrap_or_default().as_millisecond()
+        );
+        // A summary does not name its model.
+        let model = model.some_text().or_else(|| out.tally.about.model.clone());
+        let charge = Charge {
+            cache_write_1h,
+            stated_usd: cost.and_then(|cost| cost.total),
+            ..tokens.into()
+        };
+        out.usage(Request {
+            id: (!self.tip.is_empty()).then_some(&id),
+            total: None,
+            model: model.as_deref(),
+            charge,
+        });
+    }
+
     fn message(&mut self, message: &Message<'_>, out: &mut Recorder) -> Result<(), Unread> {
         match message.role.word() {
             "user" => {
@@ -147,7 +176,7 @@ impl PiParser {
                 out.tool_result(message.tool_call_id.word(), message.is_error.is_true(), || {
                     message.content.text()
                 });
-                usage(message.usage, None, message.model, out);
+                self.usage(message.usage, message.model, out);
             }
             "bashExecution" => out.notice(|| {
                 format!("!{}\n{}", message.command.text(), message.output.text().trim_end())
@@ -172,7 +201,7 @@ impl PiParser {
                 _ => {}
             }
         }
-        usage(message.usage, message.response_id.some_word(), message.model, out);
+        self.usage(message.usage, message.model, out);
         match message.stop_reason.word() {
             "stop" | "length" => out.end_turn(Outcome::Completed),
             "aborted" => out.end_turn(Outcome::Interrupted),

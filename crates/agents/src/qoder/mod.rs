@@ -10,6 +10,7 @@ use crate::claude::{self, Claude, ClaudeParser, Dialect};
 use crate::hooks::{GlobalHook, Payload};
 use crate::json::Lazy;
 use crate::spool::{Lead, Signal};
+use crate::survey::Survey;
 use crate::{Agent, Binding, Command, Launch, Parser, Setting, Site};
 
 pub struct Qoder;
@@ -59,6 +60,10 @@ impl Agent for Qoder {
 
     fn find(&self, folder: &Path, prefix: &str) -> Vec<Binding> {
         Claude.find(folder, prefix)
+    }
+
+    fn survey(&self, folder: &Path, survey: &mut Survey) {
+        Claude.survey(folder, survey);
     }
 
     fn claim(&self, file: &Path) -> Option<Binding> {

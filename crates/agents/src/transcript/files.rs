@@ -14,6 +14,8 @@ use crate::json;
 
 /// A longer line is skipped, and counted as unread.
 pub const LONGEST_RECORD: usize = 256 << 20;
+/// Stands in for one.
+pub const OVERLONG: &[u8] = b"\0overlong";
 const FIRST_READ: usize = 16 << 10;
 const USUAL_READ: usize = 256 << 10;
 const BYTE_ORDER_MARK: &[u8] = b"\xef\xbb\xbf";
@@ -154,7 +156,7 @@ pub fn lines(
             memchr::memchr_iter(b'\n', &buffer[filled..filled + count]).map(|found| filled + found)
         {
             let flow = match std::mem::take(&mut is_overlong) {
-                true => visit(start + end as u64 - 1, b"?"),
+                true => visit(start + end as u64 - OVERLONG.len() as u64, OVERLONG),
                 false => visit(start + done as u64, &buffer[done..end]),
             };
             if flow.is_break() {

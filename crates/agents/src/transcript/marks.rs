@@ -6,17 +6,15 @@ use std::io::Write;
 use std::os::unix::fs::OpenOptionsExt;
 use std::path::{Path, PathBuf};
 
-use cotter_conversation::Place;
+use cotter_conversation::{Key, Place};
 use serde::{Deserialize, Serialize};
 
-use super::{Source, Version};
+use super::{FORMAT, Source, Version};
 
 /// Bytes of source between the marks that are kept for good.
 pub const SPACING: u64 = 1 << 20;
 /// Marks where reads lately ended, which is where followers ask from.
 const RECENT: usize = 32;
-/// A saved state only means something to the parsers that wrote it. Count up when they change.
-const FORMAT: &str = concat!(env!("CARGO_PKG_VERSION"), "/2");
 
 /// The state of the fold after the record that ends at `offset`.
 #[derive(Clone, Serialize, Deserialize)]
@@ -51,6 +49,8 @@ pub fn sweep_index(folder: &Path) {
 #[derive(Serialize, Deserialize)]
 struct Saved {
     format: String,
+    /// Of the prices that its tally was added up by.
+    prices: String,
     source: PathBuf,
     version: Version,
     fingerprint: u64,
@@ -64,6 +64,7 @@ pub struct Marks {
     recent: VecDeque<Mark>,
     file: Option<PathBuf>,
     source: PathBuf,
+    prices: Key,
     /// The source when it was last looked at, and its fingerprint at the furthest offset read.
     version: Version,
     furthest: (u64, u64),
@@ -71,12 +72,17 @@ pub struct Marks {
 
 impl Marks {
     /// The file is only a cache: one that is damaged or from another version is dropped.
-    pub fn load(file: PathBuf, source: &Path) -> Self {
+    pub fn load(file: PathBuf, source: &Path, prices: Key) -> Self {
         let text = fs::read_to_string(&file);
-        let mut marks = Self { file: Some(file), source: source.to_owned(), ..Self::default() };
+        let mut marks =
+            Self { file: Some(file), source: source.to_owned(), prices, ..Self::default() };
         for line in text.as_deref().map_or("", |text| text).lines() {
             match serde_json::from_str::<Saved>(line) {
-                Ok(saved) if saved.format == FORMAT && saved.mark.offset > marks.furthest.0 => {
+                Ok(saved)
+                    if saved.format == FORMAT
+                        && saved.prices == prices.to_string()
+                        && saved.mark.offset > marks.furthest.0 =>
+                {
                     (marks.version, marks.furthest) =
                         (saved.version, (saved.mark.offset, saved.fingerprint));
                     marks.lasting.push(saved.mark);
@@ -94,7 +100,12 @@ impl Marks {
         if let Some(file) = &self.file {
             let _ = fs::remove_file(file);
         }
-        *self = Self { file: self.file.take(), source: self.source.clone(), ..Self::default() };
+        *self = Self {
+            file: self.file.take(),
+            source: self.source.clone(),
+            prices: self.prices,
+            ..Self::default()
+        };
     }
 
     /// Drops every mark if the source has been anything but appended to.
@@ -140,6 +151,7 @@ impl Marks {
         }
         let saved = Saved {
             format: FORMAT.to_owned(),
+            prices: self.prices.to_string(),
             source: self.source.clone(),
             version: self.version,
             fingerprint,

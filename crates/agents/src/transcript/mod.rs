@@ -5,25 +5,31 @@
 
 mod files;
 mod marks;
+mod skim;
 
 use std::collections::VecDeque;
 use std::io;
 use std::ops::ControlFlow;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 use std::time::Duration;
 
 use cotter_conversation::{
-    Cursor, Emission, Event, Key, Kind, Kinds, Place, Recorder, Selection, Tally, merge,
+    Cursor, Emission, Event, Key, Kind, Kinds, Place, Prices, Recorder, Selection, Tally, merge,
 };
 pub(crate) use files::{FileChain, find_map};
-pub use files::{Segment, Tail};
+pub use files::{LONGEST_RECORD, Segment, Tail};
 use jiff::Timestamp;
 pub use marks::sweep_index;
 use marks::{Mark, Marks, SPACING};
 use serde::{Deserialize, Serialize};
-use xxhash_rust::xxh3::xxh3_64_with_seed;
+pub use skim::{Bookmark, Skim, skim};
+use xxhash_rust::xxh3::{xxh3_64_with_seed, xxh3_128};
 
 use crate::{AGENTS, Agent, Binding, Parser, json};
+
+/// A saved state only means something to the parsers that wrote it. Count up when they change.
+pub const FORMAT: &str = concat!(env!("CARGO_PKG_VERSION"), "/3");
 
 /// A batch ends after the record that takes it past either of these.
 const BATCH_EVENTS: usize = 2000;
@@ -143,6 +149,7 @@ pub struct Transcript {
     tally: Tally,
     titles: Option<Tail>,
     outside_title: Option<String>,
+    prices: Option<Arc<Prices>>,
 }
 
 struct Fold {
@@ -196,13 +203,35 @@ impl Fold {
 }
 
 impl Transcript {
-    /// `index` is a file in which to keep marks for later processes.
-    pub fn new(agent: &'static dyn Agent, binding: Binding, index: Option<PathBuf>) -> Self {
+    /// Keeps marks in a folder for later processes, and prices its requests.
+    pub fn indexed(
+        agent: &'static dyn Agent,
+        binding: Binding,
+        folder: &Path,
+        prices: Arc<Prices>,
+    ) -> Self {
+        let name = xxh3_128(format!("{binding:?}").as_bytes());
+        let marks =
+            Marks::load(folder.join(format!("{name:032x}.jsonl")), &binding.path, prices.stamp());
+        Self { marks, prices: Some(prices), ..Self::new(agent, binding) }
+    }
+
+    pub fn is_priced_by(&self, prices: &Arc<Prices>) -> bool {
+        self.prices.as_ref().is_some_and(|own| Arc::ptr_eq(own, prices))
+    }
+
+    /// For a caller who knows of a rewrite, which may not show at its ends.
+    pub fn forget_marks(&mut self) {
+        self.marks.clear();
+    }
+
+    pub fn new(agent: &'static dyn Agent, binding: Binding) -> Self {
         Self {
             agent,
             source: agent.source(&binding),
             undecided_for: None,
-            marks: index.map(|index| Marks::load(index, &binding.path)).unwrap_or_default(),
+            marks: Marks::default(),
+            prices: None,
             tally: Tally::default(),
             titles: agent.title_file(&binding.path).map(Tail::new),
             outside_title: None,
@@ -236,8 +265,12 @@ impl Transcript {
     fn check(&mut self) -> io::Result<()> {
         if let Some(titles) = &mut self.titles {
             titles.read(&mut |record| {
-                self.outside_title =
-                    self.agent.title_in(record, &self.binding.id).or(self.outside_title.take());
+                let own = Some(record).filter(|record| record.contains(&self.binding.id));
+                if let Some((id, title)) = own.and_then(|record| self.agent.title_in(record))
+                    && id == self.binding.id
+                {
+                    self.outside_title = Some(title);
+                }
             });
         }
         self.marks.check(self.source.as_mut())
@@ -261,7 +294,9 @@ impl Transcript {
                 parser: self.agent.parser(&self.binding, None)?,
             })
         };
-        restored.or_else(fresh).ok_or_else(|| io::ErrorKind::InvalidData.into())
+        let mut fold = restored.or_else(fresh).ok_or(io::ErrorKind::InvalidData)?;
+        fold.recorder.prices.clone_from(&self.prices);
+        Ok(fold)
     }
 
     /// Folds on until `visit` stops it or the records end, and leaves marks on the way.
@@ -353,6 +388,16 @@ impl Transcript {
 
     /// The events after a cursor; `None` if the source no longer holds what the cursor was made on.
     pub fn read(&mut self, after: Cursor, selection: &Selection) -> io::Result<Option<Batch>> {
+        self.read_some(after, selection, BATCH_EVENTS)
+    }
+
+    /// The same, but the batch is full at `enough` events.
+    pub fn read_some(
+        &mut self,
+        after: Cursor,
+        selection: &Selection,
+        enough: usize,
+    ) -> io::Result<Option<Batch>> {
         self.check()?;
         let from = after.place;
         let mut fold = self.restore(from.offset.saturating_sub(u64::from(from.unread > 0)))?;
@@ -378,7 +423,7 @@ impl Transcript {
                 weight += event.weight();
                 merge(&mut events, event);
             }
-            if events.len() < BATCH_EVENTS && weight < BATCH_BYTES {
+            if events.len() < enough && weight < BATCH_BYTES {
                 ControlFlow::Continue(())
             } else {
                 ControlFlow::Break(())

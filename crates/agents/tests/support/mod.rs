@@ -1,13 +1,16 @@
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 use cotter_agents::transcript::{Transcript, identify};
 use cotter_conversation::{Cursor, Event, Kinds, Selection, merge};
 
 /// Reads `path` as whichever agent wrote `sample`.
-pub fn open_as(sample: &Path, path: &Path, index: Option<PathBuf>) -> Transcript {
+pub fn open_as(sample: &Path, path: &Path, index: Option<&Path>) -> Transcript {
     let (agent, mut binding) = identify(sample).unwrap().unwrap();
     binding.path = path.to_owned();
-    Transcript::new(agent, binding, index)
+    match index {
+        Some(folder) => Transcript::indexed(agent, binding, folder, Default::default()),
+        None => Transcript::new(agent, binding),
+    }
 }
 
 pub fn open(sample: &Path) -> Transcript {

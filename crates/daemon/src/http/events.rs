@@ -3,13 +3,13 @@ use axum::extract::State;
 use axum::http::HeaderMap;
 use axum::response::sse::Event;
 use axum::response::{IntoResponse, Response};
-use cotter_agents::Setting;
 use cotter_api::{Code, EventsQuery, Page, Problem, Wait};
 use futures_util::{StreamExt, stream};
 
+use super::history::folders;
 use super::{Id, Params, Result, Shared, data, wants_stream};
+use crate::Reader;
 use crate::session::State as SessionState;
-use crate::{Reader, blocking, find_conversation};
 
 /// A page of whichever conversation the session is in.
 ///
@@ -28,7 +28,7 @@ pub async fn of_session(
     respond(Reader::of_session(daemon.feeds.clone(), session), &headers, query?.0).await
 }
 
-/// A page of one conversation, by the agent's own id or its start. It streams in the same way.
+/// A page of one conversation, by its id, its name or the start of its id. It streams in the same way.
 #[utoipa::path(
     get, path = "/v1/conversations/{conversation}/events", params(("conversation" = String, Path), EventsQuery),
     responses((status = 200, body = Page), (status = "4XX", body = Problem))
@@ -55,15 +55,9 @@ pub async fn of_conversation(
         return respond(Reader::of_bound(feeds, agent, binding, Some(session)), &headers, query?.0)
             .await;
     }
-    let mut folders = Setting::own().all_folders();
-    for link in sessions.iter().filter_map(|session| session.description().agent) {
-        for folder in link.folders {
-            if !folders.iter().any(|(_, known)| *known == folder) {
-                folders.extend(cotter_agents::named(&link.name).zip(Some(folder)));
-            }
-        }
-    }
-    let (agent, binding) = blocking(move || find_conversation(&wanted, &folders)).await??;
+    let of_sessions = sessions.iter().flat_map(|session| session.agent_folders());
+    let (agent, binding) =
+        daemon.archive.locate(folders(&headers)?, of_sessions.collect(), wanted).await?;
     let reader = Reader::of_bound(
         feeds,
         agent,

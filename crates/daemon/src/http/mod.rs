@@ -2,6 +2,7 @@
 
 mod drive;
 mod events;
+mod history;
 mod sessions;
 
 use std::convert::Infallible;
@@ -58,7 +59,13 @@ impl Connected<IncomingStream<'_, UnixListener>> for Peer {
         drive::answer,
         drive::interrupt,
         events::of_session,
-        events::of_conversation
+        events::of_conversation,
+        history::list,
+        history::show,
+        history::rename,
+        history::search,
+        history::usage,
+        history::progress
     )
 )]
 struct Api;
@@ -84,6 +91,11 @@ pub fn router(daemon: Arc<Daemon>) -> Router {
         .route("/v1/sessions/{session}/interrupt", post(drive::interrupt))
         .route("/v1/sessions/{session}/events", get(events::of_session))
         .route("/v1/conversations/{conversation}/events", get(events::of_conversation))
+        .route("/v1/conversations", get(history::list))
+        .route("/v1/conversations/{conversation}", get(history::show).patch(history::rename))
+        .route("/v1/search", get(history::search))
+        .route("/v1/usage", get(history::usage))
+        .route("/v1/index", get(history::progress))
         .fallback(unknown)
         .method_not_allowed_fallback(unknown)
         .layer(DefaultBodyLimit::max(cotter_wire::MAX_FRAME))

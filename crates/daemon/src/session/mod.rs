@@ -25,6 +25,7 @@ use tokio::sync::Notify;
 use tokio::sync::watch::{Receiver, Sender};
 use tokio::time::{Instant, sleep_until, timeout};
 
+use crate::archive::Folders;
 use crate::drive::{self, Queue};
 use crate::feed::Feeds;
 use crate::settings::Settings;
@@ -142,6 +143,17 @@ impl Session {
         self.state(|state| state.description.clone())
     }
 
+    /// Those of the agent that it was started with.
+    pub fn agent_folders(&self) -> Folders {
+        let link = self
+            .description()
+            .agent
+            .and_then(|link| Some((cotter_agents::named(&link.name)?, link.folders)));
+        link.into_iter()
+            .flat_map(|(agent, folders)| folders.into_iter().map(move |folder| (agent, folder)))
+            .collect()
+    }
+
     pub fn occupant(&self) -> Option<Arc<Occupant>> {
         self.state(|state| state.occupant.clone())
     }
@@ -204,6 +216,7 @@ impl Session {
             conversation: state.current_lead().map(|lead| lead.id.clone()),
             viewers: if status.activity == Activity::Exited { 0 } else { state.viewers },
             status,
+            usage: state.usage,
             queued,
             parent,
             exit_code: exit.map(|exit| exit.code),

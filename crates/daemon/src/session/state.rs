@@ -2,8 +2,8 @@ use std::sync::Arc;
 
 use cotter_agents::spool::{Heard, Lead};
 use cotter_agents::{Agent, Binding};
-use cotter_conversation::Progress;
 use cotter_conversation::status::{self, Observations, Source, Status, Word};
+use cotter_conversation::{Progress, Usage};
 use cotter_session::Description;
 use cotter_wire::Info;
 use jiff::{SignedDuration, Timestamp};
@@ -22,6 +22,8 @@ pub struct State {
     pub terminal: Terminal,
     /// Since when text in the input box has held up a prompt.
     pub obstructed: Option<Timestamp>,
+    /// Of the last conversation that was followed, once it has any.
+    pub usage: Option<Usage>,
     pub(super) life: Life,
     pub(super) link: Option<Link>,
     pub(super) job: Option<Job>,
@@ -54,6 +56,7 @@ impl State {
             viewers: 0,
             terminal: Terminal::default(),
             obstructed: None,
+            usage: None,
             life: Life::Connecting,
             link: None,
             job: None,

@@ -6,7 +6,7 @@ use std::convert::Infallible;
 use cotter_agents::spool::{self, Lead, Signal};
 use cotter_agents::{Binding, Process};
 use cotter_conversation::status::Said;
-use cotter_conversation::{Progress, Worker};
+use cotter_conversation::{Progress, Usage, Worker};
 use futures_util::future::select_all;
 use tokio::sync::watch::Receiver;
 
@@ -21,10 +21,12 @@ pub struct Leases {
     workers: HashMap<String, Lease>,
 }
 
-async fn progress_of(lease: &Lease) -> Progress {
-    let progress =
-        lease.read(|transcript| transcript.refresh().map(|_| transcript.tally().progress.clone()));
-    progress.await.unwrap_or_default()
+async fn standing_of(lease: &Lease) -> (Progress, Usage) {
+    let standing = lease.read(|transcript| {
+        transcript.refresh()?;
+        Ok((transcript.tally().progress.clone(), transcript.tally().usage))
+    });
+    standing.await.unwrap_or_default()
 }
 
 impl State {
@@ -96,7 +98,7 @@ impl Session {
         main.take_if(|lease| lease.binding != binding);
         let main = main.get_or_insert_with(|| self.feeds.lease(agent, binding.clone()));
         let mut wakers = vec![main.changes()];
-        let (progress, mut running) = (progress_of(main).await, Vec::new());
+        let ((progress, usage), mut running) = (standing_of(main).await, Vec::new());
 
         workers.retain(|id, _| progress.workers.iter().any(|worker| worker.id == *id));
         for Worker { call_id, id, since } in progress.workers.iter().cloned() {
@@ -111,16 +113,19 @@ impl Session {
             let mut own = Progress { time: since, ..Progress::default() };
             if let Some(lease) = workers.get(&id) {
                 wakers.push(lease.changes());
-                own = Some(progress_of(lease).await)
+                own = Some(standing_of(lease).await.0)
                     .filter(|read| read.time.is_some())
                     .unwrap_or(own);
             }
             // Its parent may never record its end.
             running.extend(Some(own).filter(|own| own.outcome.is_none()));
         }
-        let read = Some((binding, progress, running));
-        if self.state(|state| state.progress != read) {
-            self.update(|state| state.progress = read);
+        let (read, usage) = (
+            Some((binding, progress, running)),
+            Some(usage).filter(|usage| usage.spend.requests > 0),
+        );
+        if self.state(|state| state.progress != read || state.usage != usage) {
+            self.update(|state| (state.progress, state.usage) = (read, usage));
         }
         wakers
     }

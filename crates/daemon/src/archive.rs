@@ -1,0 +1,115 @@
+//! Puts questions to the history, away from the thread that serves sessions.
+
+use std::collections::HashSet;
+use std::path::PathBuf;
+use std::sync::{Arc, Once};
+
+use cotter_agents::{Agent, Binding, Process, Setting};
+use cotter_api::Problem;
+use cotter_conversation::Prices;
+use cotter_history::{Caller, Cancel, History};
+use cotter_os::process::{self, Surroundings};
+use cotter_session::Home;
+
+use crate::{Result, blocking};
+
+pub type Folders = Vec<(&'static dyn Agent, PathBuf)>;
+
+pub struct Archive {
+    pub history: History,
+    home: Home,
+}
+
+/// A request is dropped when its sender hangs up.
+struct CancelOnDrop(Cancel);
+
+impl Drop for CancelOnDrop {
+    fn drop(&mut self) {
+        self.0.cancel();
+    }
+}
+
+impl Archive {
+    pub fn new(home: Home, marks: PathBuf) -> Arc<Self> {
+        Arc::new(Self { history: History::new(home.path().join("history"), marks), home })
+    }
+
+    pub async fn ask<T: Send + 'static>(
+        self: &Arc<Self>,
+        folders: Folders,
+        question: impl FnOnce(&History, &Caller) -> Result<T, cotter_history::Error> + Send + 'static,
+    ) -> Result<T> {
+        let (archive, waiting) = (self.clone(), CancelOnDrop(Cancel::default()));
+        let cancel = waiting.0.clone();
+        let answer = blocking(move || {
+            archive.home.private("history")?;
+            // Read now, so that a price that was saved a moment ago counts.
+            let prices = archive.home.config()?.prices;
+            question(&archive.history, &Caller { folders, prices, cancel }).map_err(Problem::from)
+        });
+        let (answer, archive) = (answer.await?, self.clone());
+        tokio::task::spawn_blocking(move || {
+            archive.history.tidy().unwrap_or_else(|error| eprintln!("{error}"));
+            cotter_os::release_free_memory();
+        });
+        answer
+    }
+
+    /// A whole id needs no index, and is also found in `further` folders.
+    pub async fn locate(
+        self: &Arc<Self>,
+        folders: Folders,
+        further: Folders,
+        wanted: String,
+    ) -> Result<(&'static dyn Agent, Binding)> {
+        let (all, id) = (with(folders.clone(), further), wanted.clone());
+        let by_id = move |(agent, folder): &(&'static dyn Agent, PathBuf)| {
+            Some((*agent, agent.find(folder, &id).into_iter().find(|found| found.id == id)?))
+        };
+        match blocking(move || all.iter().find_map(by_id)).await? {
+            Some(found) => Ok(found),
+            None => self.ask(folders, move |history, caller| history.locate(caller, &wanted)).await,
+        }
+    }
+
+    /// Has the price list decoded while the transcripts are read.
+    pub fn expect_prices(&self) {
+        static STARTED: Once = Once::new();
+        STARTED.call_once(|| drop(std::thread::spawn(Prices::warm_up)));
+    }
+
+    /// Agents delete old transcripts, whether or not anybody has asked what they cost.
+    pub async fn note_usage(self: &Arc<Self>, own: Folders) {
+        let folders = with(Setting::own().all_folders(), own);
+        self.ask(folders, History::refresh).await.unwrap_or_else(|problem| eprintln!("{problem}"));
+    }
+}
+
+fn with(mut folders: Folders, more: Folders) -> Folders {
+    for (agent, folder) in more {
+        if !folders.iter().any(|(_, known)| *known == folder) {
+            folders.push((agent, folder));
+        }
+    }
+    folders
+}
+
+/// The ids that running agents with these folders are found to be in, or were given as arguments.
+pub fn in_use(folders: &Folders) -> HashSet<String> {
+    let of_process = |(pid, words): (u32, Vec<_>)| {
+        let (agent, arguments) = cotter_agents::run_by(&words)?;
+        let Surroundings { variables, cwd } = process::surroundings(pid)?;
+        let folder = agent.folders(&Setting { variables, cwd }).into_iter().next()?;
+        folders.iter().find(|(_, known)| *known == folder)?;
+        let process = Process {
+            pids: vec![pid],
+            since: process::facts(pid)?.started,
+            resume: arguments.to_vec(),
+        };
+        Some(match agent.discover(&folder, &process) {
+            Some(binding) => vec![binding.id],
+            None => arguments.iter().map(|word| word.to_string_lossy().into_owned()).collect(),
+        })
+    };
+    process::command_lines().into_iter().filter_map(of_process).flatten().collect()
+}

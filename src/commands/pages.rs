@@ -1,0 +1,130 @@
+//! A conversation's pages, from the daemon or straight from a file.
+
+use std::ffi::OsStr;
+use std::io;
+use std::path::Path;
+
+use anyhow::Result;
+use cotter_agents::transcript::identify;
+use cotter_api::{Client, EventsQuery, Page, Wait};
+use cotter_conversation::{Event, merge};
+use cotter_daemon::{Feeds, Reader};
+use cotter_session::{Home, SessionId};
+
+use crate::failure::say;
+use crate::show;
+
+/// The end of a page waits for the next, which may amend it.
+const HELD_BACK: usize = 64;
+
+pub enum Pages<'a> {
+    Session(&'a Client, SessionId),
+    Conversation(&'a Client, String),
+    Local(Box<Reader>),
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Extent {
+    AtMost(usize),
+    All,
+    /// And all that is yet to come.
+    Follow,
+}
+
+/// A name may have a dot too, so only what is there, or is plainly a path, is one.
+pub fn as_file<'a>(home: &Home, source: &'a OsStr) -> Option<&'a Path> {
+    let (path, wanted) = (Path::new(source), source.to_string_lossy());
+    let is_file = wanted.contains('/') || wanted.ends_with(".jsonl") || path.is_file();
+    Some(path).filter(|_| is_file && home.find(&wanted).is_err())
+}
+
+impl<'a> Pages<'a> {
+    /// `None` for a file that holds nothing yet, unless it is to be followed.
+    pub async fn of(
+        home: &Home,
+        daemon: &'a Client,
+        source: &OsStr,
+        extent: Extent,
+    ) -> Result<Option<Self>> {
+        if let Some(path) = as_file(home, source) {
+            let feeds = Feeds::in_memory();
+            let found = if extent == Extent::Follow {
+                Some(feeds.await_first_record(path).await?)
+            } else {
+                identify(path)?
+            };
+            return Ok(found.map(|(agent, binding)| {
+                Self::Local(Reader::of_conversation(feeds, agent, binding).into())
+            }));
+        }
+        let wanted = source.to_string_lossy();
+        Ok(Some(match home.find(&wanted) {
+            Err(cotter_session::Error::NotFound(_)) => {
+                Self::Conversation(daemon, wanted.into_owned())
+            }
+            session => Self::Session(daemon, session?.id),
+        }))
+    }
+
+    pub async fn next(&mut self, query: &EventsQuery) -> Result<Page> {
+        Ok(match self {
+            Self::Session(daemon, id) => daemon.session_events(id.as_str(), query).await?,
+            Self::Conversation(daemon, wanted) => {
+                let page = daemon.conversation_events(wanted, query).await?;
+                // A name can be given to another meanwhile, and a prefix can stop being unique.
+                page.conversation
+                    .iter()
+                    .filter(|_| query.worker.is_none())
+                    .for_each(|found| found.id.clone_into(wanted));
+                page
+            }
+            Self::Local(reader) => reader.page(query).await?,
+        })
+    }
+
+    /// Gives `take` the events of `page` and of those after it, each as it was last amended.
+    pub async fn pass_on(
+        &mut self,
+        mut page: Page,
+        mut query: EventsQuery,
+        extent: Extent,
+        mut take: impl FnMut(Vec<Event>) -> io::Result<()>,
+    ) -> Result<()> {
+        let most = if let Extent::AtMost(most) = extent { most } else { usize::MAX };
+        let (mut waiting, mut room, mut unread) = (Vec::<Event>::new(), most, 0);
+        loop {
+            query.advance(&page);
+            std::mem::take(&mut page.events)
+                .into_iter()
+                .for_each(|event| merge(&mut waiting, event));
+            let ready = waiting.len().saturating_sub(if page.more { HELD_BACK } else { 0 });
+            if ready > room {
+                waiting.truncate(room);
+                let after = waiting.last().map_or(page.cursor, |last| last.cursor);
+                take(waiting)?;
+                say(format_args!(
+                    "stopped at {most} events, and there are more; go on with --after {after}"
+                ));
+                return Ok(());
+            }
+            // One is always kept for the end, as the cursor to go on from.
+            let ready = if page.more { ready.min(room - 1) } else { ready };
+            take(waiting.drain(..ready).collect())?;
+            room -= ready;
+
+            if !page.more {
+                if page.unread > std::mem::replace(&mut unread, page.unread) {
+                    say(format_args!(
+                        "skipped {} (broken, or of an unknown kind)",
+                        show::count(page.unread, "record")
+                    ));
+                }
+                if extent != Extent::Follow || page.is_last() {
+                    return Ok(());
+                }
+                query.wait = Wait::Hold;
+            }
+            page = self.next(&query).await?;
+        }
+    }
+}
