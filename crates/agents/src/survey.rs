@@ -6,6 +6,7 @@ use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
+use cotter_os::Lookout;
 use walkdir::WalkDir;
 use xxhash_rust::xxh3::xxh3_64;
 
@@ -16,6 +17,41 @@ pub struct Survey {
     pub found: Vec<Stored>,
     /// What could not be looked at, and why.
     pub obstacles: Vec<(PathBuf, String)>,
+    pub watch: Watch,
+}
+
+/// Tells when a survey need not be made again.
+#[derive(Default)]
+pub struct Watch {
+    lookout: Option<Lookout>,
+    /// Each folder that it started from, and which one that was.
+    starts: Vec<(PathBuf, Option<u64>)>,
+    /// Something was found that can change with no event in those folders.
+    is_blind: bool,
+}
+
+fn identity(folder: &Path) -> Option<u64> {
+    Some(folder.metadata().ok()?.ino())
+}
+
+impl Watch {
+    pub fn is_quiet(&self) -> bool {
+        !self.lookout.as_ref().is_some_and(Lookout::has_seen_change)
+            && !self.is_blind
+            && self.starts.iter().all(|(folder, was)| identity(folder) == *was)
+    }
+
+    pub fn go_blind(&mut self) {
+        self.is_blind = true;
+    }
+
+    fn add(&mut self, folder: &Path) {
+        if !self.is_blind {
+            self.lookout = self.lookout.take().or_else(Lookout::new);
+            self.is_blind =
+                self.lookout.as_ref().and_then(|lookout| lookout.watch(folder)).is_none();
+        }
+    }
 }
 
 pub struct Stored {
@@ -57,6 +93,11 @@ impl Stored {
 }
 
 impl Survey {
+    /// Closing a lookout is slow, so the last survey's is used again.
+    pub fn after(Watch { lookout, .. }: Watch) -> Self {
+        Self { watch: Watch { lookout, ..Watch::default() }, ..Self::default() }
+    }
+
     /// Adds the files below a folder to which `identify` gives an id. It gets their paths from there.
     pub(crate) fn add_files(
         &mut self,
@@ -64,17 +105,24 @@ impl Survey {
         depth: usize,
         identify: impl Fn(&Path) -> Option<(String, Role)>,
     ) {
+        self.watch.starts.push((folder.to_owned(), identity(folder)));
         for entry in WalkDir::new(folder).max_depth(depth).follow_links(true) {
             let stored = entry.and_then(|entry| {
+                // Before it is listed, so that nothing falls in between.
+                if entry.file_type().is_dir() {
+                    self.watch.add(entry.path());
+                }
                 let below =
                     entry.path().strip_prefix(folder).ok().filter(|_| entry.file_type().is_file());
                 let Some((id, role)) = below.and_then(&identify) else { return Ok(None) };
                 let file = entry.metadata()?;
+                self.watch.is_blind |= entry.path_is_symlink() || file.nlink() > 1;
                 Ok(Some(Stored::file(Binding::new(id, entry.into_path()), role, &file)))
             });
             match stored {
                 Ok(stored) => self.found.extend(stored),
                 Err(error) => {
+                    self.watch.is_blind |= error.depth() > 0;
                     let why = match error.io_error() {
                         Some(cause) if cause.kind() == ErrorKind::NotFound => continue,
                         Some(cause) => cause.to_string(),

@@ -50,7 +50,6 @@ impl Archive {
         let (answer, archive) = (answer.await?, self.clone());
         tokio::task::spawn_blocking(move || {
             archive.history.tidy().unwrap_or_else(|error| eprintln!("{error}"));
-            cotter_os::release_free_memory();
         });
         answer
     }

@@ -5,7 +5,8 @@ use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, PoisonError};
 
-use cotter_agents::survey::Survey;
+use cotter_agents::Agent;
+use cotter_agents::survey::{Survey, Watch};
 use cotter_agents::transcript::{LONGEST_RECORD, Tail};
 use cotter_conversation::{Charge, Prices, Tokens};
 use foldhash::{HashMap, HashSet};
@@ -37,7 +38,8 @@ pub struct Catalog {
     names: Names,
     /// From the agents that keep them outside their transcripts, by id.
     titles: HashMap<String, String>,
-    title_files: HashMap<PathBuf, Option<Tail>>,
+    title_files: Vec<(&'static dyn Agent, Tail)>,
+    watches: HashMap<PathBuf, Watch>,
     /// Told once.
     repair: Option<String>,
     obstacles: Vec<(PathBuf, String)>,
@@ -87,7 +89,8 @@ impl Catalog {
             scope: Vec::new(),
             ledger: None,
             titles: HashMap::default(),
-            title_files: HashMap::default(),
+            title_files: Vec::new(),
+            watches: HashMap::default(),
             repair,
             obstacles: Vec::new(),
             has_changed: false,
@@ -107,7 +110,7 @@ impl Catalog {
         if std::mem::replace(&mut self.scope, caller.scope()) != self.scope {
             self.ledger = None;
         }
-        let mut found = self.survey(caller);
+        let (mut found, watches) = self.survey(caller);
         let present: HashSet<_> = found.iter().map(|found| found.key).collect();
         self.follow_titles(&found);
         found.retain(|found| {
@@ -115,35 +118,58 @@ impl Catalog {
                 .get(&found.key)
                 .is_none_or(|known| known.facts.stamp != Some(found.stored.stamp))
         });
-        let read = self.read_all(found, job).and_then(|()| self.note_deletions(&present));
+        let surveyed: Vec<_> = watches.iter().map(|(folder, _)| folder.clone()).collect();
+        let read =
+            self.read_all(found, job).and_then(|()| self.note_deletions(&surveyed, &present));
+        for (folder, mut watch) in watches {
+            if read.is_err() || self.obstacles.iter().any(|(path, _)| path.starts_with(&folder)) {
+                watch.go_blind();
+            }
+            self.watches.insert(folder, watch);
+        }
         self.store.commit().and(read)
     }
 
-    fn survey(&mut self, caller: &Caller) -> Vec<Surveyed> {
-        let survey = |&(agent, ref folder): &(&'static dyn cotter_agents::Agent, PathBuf)| {
-            let (mut survey, root) = (Survey::default(), Arc::<Path>::from(folder.as_path()));
-            agent.survey(folder, &mut survey);
-            let found =
-                survey.found.into_iter().map(|stored| Surveyed::new(agent, root.clone(), stored));
-            (found.collect::<Vec<_>>(), survey.obstacles)
-        };
-        let (found, obstacles): (Vec<_>, Vec<_>) =
-            self.workers.install(|| caller.folders.par_iter().map(survey).unzip());
-        self.obstacles = obstacles.concat();
-        found.into_iter().flatten().collect()
+    /// Of those folders in which anything may have changed.
+    fn survey(&mut self, caller: &Caller) -> (Vec<Surveyed>, Vec<(PathBuf, Watch)>) {
+        self.watches.retain(|folder, _| self.scope.contains(folder));
+        let mut surveys = Vec::new();
+        for (agent, folder) in &caller.folders {
+            if !self.watches.get(folder).is_some_and(Watch::is_quiet) {
+                surveys.push((
+                    *agent,
+                    folder,
+                    Survey::after(self.watches.remove(folder).unwrap_or_default()),
+                ));
+            }
+        }
+        self.workers.install(|| {
+            surveys.par_iter_mut().for_each(|(agent, folder, survey)| agent.survey(folder, survey))
+        });
+        self.obstacles.clear();
+        let (mut found, mut watches) = (Vec::new(), Vec::new());
+        for (agent, folder, survey) in surveys {
+            let root = Arc::<Path>::from(folder.as_path());
+            found.extend(
+                survey.found.into_iter().map(|stored| Surveyed::new(agent, root.clone(), stored)),
+            );
+            self.obstacles.extend(survey.obstacles);
+            watches.push((folder.clone(), survey.watch));
+        }
+        (found, watches)
     }
 
     fn follow_titles(&mut self, found: &[Surveyed]) {
-        for first in found
-            .chunk_by(|a, b| Arc::ptr_eq(&a.root, &b.root))
-            .map(|of_one_folder| &of_one_folder[0])
-        {
-            let open = || first.agent.title_file(&first.stored.binding.path).map(Tail::new);
-            if let Some(file) =
-                self.title_files.entry(first.root.to_path_buf()).or_insert_with(open)
+        for of_one_folder in found.chunk_by(|a, b| Arc::ptr_eq(&a.root, &b.root)) {
+            let Surveyed { agent, stored, .. } = &of_one_folder[0];
+            if let Some(file) = agent.title_file(&stored.binding.path)
+                && !self.title_files.iter().any(|(_, known)| known.path() == file)
             {
-                file.read(&mut |record| self.titles.extend(first.agent.title_in(record)));
+                self.title_files.push((*agent, Tail::new(file)));
             }
+        }
+        for (agent, file) in &mut self.title_files {
+            file.read(&mut |record| self.titles.extend(agent.title_in(record)));
         }
     }
 
@@ -221,12 +247,15 @@ impl Catalog {
         });
     }
 
-    fn note_deletions(&mut self, present: &HashSet<SourceKey>) -> Result<()> {
+    fn note_deletions(&mut self, surveyed: &[PathBuf], present: &HashSet<SourceKey>) -> Result<()> {
         let is_hidden = |source: &Source| {
             self.obstacles.iter().any(|(path, _)| source.binding.path.starts_with(path))
         };
-        let gone = self.in_scope().filter(|source| {
-            source.exists() && !present.contains(&source.key) && !is_hidden(source)
+        let gone = self.sources.values().filter(|source| {
+            is_in(surveyed, source)
+                && source.exists()
+                && !present.contains(&source.key)
+                && !is_hidden(source)
         });
         for source in gone.map(Source::deleted).collect::<Vec<_>>() {
             self.store.put(&source, &self.store.requests(source.key)?, None)?;

@@ -48,8 +48,8 @@ impl Database {
         let identity = path.metadata()?.ino();
         let mut connection = Connection::open(&path)?;
         connection.execute_batch(
-            "PRAGMA auto_vacuum = INCREMENTAL; PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL;
-            PRAGMA secure_delete = FAST; PRAGMA journal_size_limit = 1000000",
+            "PRAGMA page_size = 16384; PRAGMA auto_vacuum = INCREMENTAL; PRAGMA journal_mode = WAL;
+            PRAGMA synchronous = NORMAL; PRAGMA secure_delete = FAST; PRAGMA journal_size_limit = 1000000",
         )?;
         match Migrations::from_slice(steps).to_latest(&mut connection) {
             Ok(()) => Ok(Self { connection, path, identity }),

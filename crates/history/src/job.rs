@@ -73,6 +73,6 @@ impl Drop for Job<'_> {
 
 /// A thread for each core, which gives way to sessions.
 pub fn workers() -> Result<Arc<ThreadPool>> {
-    let builder = ThreadPoolBuilder::new().start_handler(|_| cotter_os::give_way());
+    let builder = ThreadPoolBuilder::new().start_handler(|_| cotter_os::give_way(10));
     builder.build().map(Arc::new).map_err(|error| Error::Store(error.to_string()))
 }

@@ -229,7 +229,8 @@ impl History {
             }
         }
         if has_changed {
-            store::back_up_if_old(&self.folder)?;
+            store::settle(&self.folder)?;
+            cotter_os::release_free_memory();
         }
         if let Some((folders, documents)) = remaining {
             cotter_agents::transcript::sweep_index(&self.marks);

@@ -106,21 +106,23 @@ fn restore(folder: &Path) -> Result<String> {
     Ok(format!("{} {fate}. {outcome}", file.display()))
 }
 
-/// On a connection of its own, so that no question waits for it.
+/// One of its own, so that no question waits for its work.
+fn connect(folder: &Path) -> Result<Connection> {
+    Ok(Connection::open_with_flags(folder.join(FILE), rusqlite::OpenFlags::SQLITE_OPEN_READ_WRITE)?)
+}
+
 fn back_up(folder: &Path) -> Result<()> {
     static ONE_AT_A_TIME: Mutex<()> = Mutex::new(());
     let (_turn, draft) = (ONE_AT_A_TIME.lock(), folder.join(format!("{BACKUP}~")));
     cotter_os::file::private().truncate(true).open(&draft)?;
-    let connection = Connection::open_with_flags(
-        folder.join(FILE),
-        rusqlite::OpenFlags::SQLITE_OPEN_READ_WRITE,
-    )?;
-    connection.execute("VACUUM INTO CAST(? AS TEXT)", [draft.as_os_str().as_bytes()])?;
+    connect(folder)?.execute("VACUUM INTO CAST(? AS TEXT)", [draft.as_os_str().as_bytes()])?;
     File::open(&draft)?.sync_all()?;
     Ok(fs::rename(draft, folder.join(BACKUP))?)
 }
 
-pub fn back_up_if_old(folder: &Path) -> Result<()> {
+/// Syncs what has been stored, and backs it up unless that was done lately.
+pub fn settle(folder: &Path) -> Result<()> {
+    connect(folder)?.execute_batch("PRAGMA wal_checkpoint(PASSIVE)")?;
     let is_recent =
         written_at(&folder.join(BACKUP)).is_some_and(|time| Timestamp::now() < time + BACKUP_AGE);
     if is_recent { Ok(()) } else { back_up(folder) }
@@ -137,6 +139,10 @@ impl Store {
 
     fn checked(folder: &Path) -> Result<Self> {
         let database = Database::open(folder.join(FILE), &SCHEMA)?;
+        // The log is written back after the answer, since that waits for the disk.
+        database
+            .connection
+            .execute_batch("PRAGMA wal_autocheckpoint = 0; PRAGMA cache_size = -1000")?;
         match database
             .connection
             .query_row("PRAGMA quick_check(1)", [], |row| row.get::<_, String>(0))?

@@ -16,5 +16,5 @@ pub mod terminal;
 mod platform;
 
 pub use platform::{
-    desktop_notification, give_way, logout_risk, release_free_memory, use_one_heap,
+    Lookout, desktop_notification, give_way, logout_risk, release_free_memory, use_one_heap,
 };

@@ -1,12 +1,13 @@
 use std::ffi::{OsStr, OsString};
 use std::fs::{self, File};
 use std::io;
-use std::os::fd::AsRawFd;
+use std::os::fd::{AsRawFd, OwnedFd};
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::time::{Duration, SystemTime};
 
+use rustix::fs::inotify::{self, CreateFlags, WatchFlags};
 use rustix::time::{ClockId, clock_gettime};
 
 use crate::process::{Entry, Facts, Surroundings};
@@ -136,8 +137,50 @@ pub fn use_one_heap() {
     }
 }
 
-/// Lets this thread run only as much as others leave room for.
-pub fn give_way() {
+/// Lowers this thread's priority, by up to 19 steps.
+pub fn give_way(steps: i32) {
     // On Linux a priority is a thread's own.
-    let _ = rustix::process::nice(10);
+    let _ = rustix::process::nice(steps);
+}
+
+/// Says whether anything in some folders has changed. It wakes nobody: events wait to be asked for.
+pub struct Lookout {
+    events: OwnedFd,
+    /// The user's watches are shared with their editor, and with the live conversations.
+    most: i32,
+}
+
+impl Lookout {
+    pub fn new() -> Option<Self> {
+        let allowed: i32 = fs::read_to_string("/proc/sys/fs/inotify/max_user_watches")
+            .ok()?
+            .trim()
+            .parse()
+            .ok()?;
+        Some(Self {
+            events: inotify::init(CreateFlags::CLOEXEC | CreateFlags::NONBLOCK).ok()?,
+            most: allowed / 8,
+        })
+    }
+
+    /// `None` if changes there could be missed, as those from another machine are.
+    pub fn watch(&self, folder: &Path) -> Option<()> {
+        // ext4, XFS, Btrfs, tmpfs, ZFS, F2FS and bcachefs.
+        const LOCAL: [u32; 7] =
+            [0xef53, 0x5846_5342, 0x9123_683e, 0x0102_1994, 0x2fc1_2fc1, 0xf2f5_2010, 0xca45_1a4e];
+        let changes = WatchFlags::MODIFY
+            | WatchFlags::ATTRIB
+            | WatchFlags::CREATE
+            | WatchFlags::DELETE
+            | WatchFlags::MOVE;
+        let is_local = LOCAL.contains(&(rustix::fs::statfs(folder).ok()?.f_type as u32));
+        (is_local && inotify::add_watch(&self.events, folder, changes).ok()? < self.most)
+            .then_some(())
+    }
+
+    /// Since the last call. A write has queued its event by the time that it returns.
+    pub fn has_seen_change(&self) -> bool {
+        let mut events = [0; 16 << 10];
+        std::iter::from_fn(|| rustix::io::read(&self.events, &mut events).ok()).count() > 0
+    }
 }

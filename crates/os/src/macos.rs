@@ -100,8 +100,25 @@ pub fn release_free_memory() {}
 
 pub fn use_one_heap() {}
 
-/// Lets this thread run only as much as others leave room for.
-pub fn give_way() {
+/// Lowers this thread's priority.
+pub fn give_way(_steps: i32) {
     // SAFETY: it takes no pointer, and changes only how this thread is scheduled.
     unsafe { libc::pthread_set_qos_class_self_np(libc::qos_class_t::QOS_CLASS_UTILITY, 0) };
+}
+
+/// There is none: file events come late here, so their absence proves nothing.
+pub enum Lookout {}
+
+impl Lookout {
+    pub fn new() -> Option<Self> {
+        None
+    }
+
+    pub fn watch(&self, _: &Path) -> Option<()> {
+        match *self {}
+    }
+
+    pub fn has_seen_change(&self) -> bool {
+        match *self {}
+    }
 }

@@ -97,6 +97,7 @@ impl Agent for OpenCode {
     }
 
     fn survey(&self, database: &Path, survey: &mut Survey) {
+        survey.watch.go_blind();
         match database.exists().then(|| database::survey(database)) {
             Some(Err(error)) => survey.obstacles.push((database.to_owned(), error.to_string())),
             found => survey.found.extend(found.into_iter().flatten().flatten()),

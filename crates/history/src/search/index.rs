@@ -36,7 +36,8 @@ const SCHEMA: [M<'_>; 1] = [M::up(
     -- Has a row while deleted words are still somewhere in the file.
     CREATE TABLE stale (only INTEGER PRIMARY KEY) STRICT;
     CREATE VIRTUAL TABLE text USING fts5 (words, content = '', contentless_delete = 1, tokenize = 'ascii');
-    INSERT INTO text (text, rank) VALUES ('hashsize', 8000000), ('automerge', 12), ('crisismerge', 32);",
+    -- Merging early took a quarter of the time, and a query hardly minds how many segments there are.
+    INSERT INTO text (text, rank) VALUES ('hashsize', 8000000), ('pgsz', 16000), ('automerge', 0), ('crisismerge', 64);",
 )];
 
 pub struct Index {
@@ -81,6 +82,7 @@ impl Index {
             Error::Newer(_) => Error::Damaged(error.to_string()),
             error => error,
         })?;
+
         let mut query = database
             .connection
             .prepare("SELECT key, root, generation, stamp, cursor, last_seq FROM document")?;
@@ -186,11 +188,12 @@ impl Index {
                 .sum(),
         );
         let (workers, open, (sender, batches)) =
-            (self.workers.clone(), self.transcripts(caller), sync_channel(1));
+            (self.workers.clone(), self.transcripts(caller), sync_channel(4));
         self.has_grown = true;
         let written = std::thread::scope(|scope| {
             let writer = scope.spawn(|| {
-                cotter_os::give_way();
+                // It has the most to do, so it comes before the readers.
+                cotter_os::give_way(3);
                 self.write(batches.into_iter())
             });
             let read = |(document, indexed)| read(document, open(document), indexed, &sender, job);
@@ -278,6 +281,7 @@ impl Index {
             connection.execute_batch("DELETE FROM stale")?;
         } else if std::mem::take(&mut self.has_grown) {
             self.database.compact()?;
+            cotter_os::release_free_memory();
         }
         Ok(())
     }
