@@ -34,7 +34,8 @@ pub enum Extent {
 /// A name may have a dot too, so only what is there, or is plainly a path, is one.
 pub fn as_file<'a>(home: &Home, source: &'a OsStr) -> Option<&'a Path> {
     let (path, wanted) = (Path::new(source), source.to_string_lossy());
-    let is_file = wanted.contains('/') || wanted.ends_with(".jsonl") || path.is_file();
+    let is_file =
+        wanted.contains('/') || wanted.ends_with(".jsonl") || (path.exists() && !path.is_dir());
     Some(path).filter(|_| is_file && home.find(&wanted).is_err())
 }
 

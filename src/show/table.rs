@@ -77,7 +77,8 @@ pub fn render<const N: usize>(rows: &[[Cell; N]]) -> String {
     for row in rows {
         for &(column, width) in &columns {
             let Cell { text, style, is_number } = &row[column];
-            let text = line(text, width);
+            let (text, style) =
+                (line(text, width), if text.is_empty() { Style::new() } else { *style });
             let gap = " ".repeat(width.saturating_sub(text.width()));
             let (before, after) = if *is_number { (&*gap, "") } else { ("", &*gap) };
             table += &format!("{before}{style}{text}{style:#}{after}  ");

@@ -4,7 +4,7 @@ use std::fs;
 
 use serde_json::{Value, json};
 
-use crate::support::{StandIn, World, answer, call, dated, outline, prompt, said};
+use crate::support::{StandIn, World, answer, call, dated, outline, prompt, said, until};
 
 const EVENTS: &str = "/v1/sessions/s/events";
 
@@ -47,6 +47,7 @@ fn the_wire_shapes_stay_as_they_are() {
     agent.clear("fixed-id");
     agent.record(&[prompt("hi"), call("c1"), launched("c1", "w1"), answer("hello")]);
     agent.report("blocked:kind=permission:msg=cnVuIGxz");
+    until(|| world.session("s"), |session| session["turn"] == 1);
     world.becomes("s", "blocked");
 
     let mut shapes = json!({

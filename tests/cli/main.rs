@@ -9,6 +9,7 @@ mod daemon;
 mod doctor;
 mod environment;
 mod feed;
+mod history;
 mod hooks;
 mod notifications;
 mod protocol;

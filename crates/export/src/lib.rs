@@ -175,7 +175,7 @@ impl Tool {
             Some(2..) => format!("{value:#}"),
             _ => subject,
         };
-        let gist = harmless(&gist).chars().take(GIST).collect();
+        let gist = harmless(&gist).replace('\n', " ").chars().take(GIST).collect();
         Self { id, gist, input: harmless(&input).into_owned(), output: None, has_failed: false }
     }
 

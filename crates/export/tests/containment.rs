@@ -88,8 +88,9 @@ fn json_is_one_document() {
     let whole: serde_json::Value =
         serde_json::from_str(&document(Format::Json, "TOKEN=abcdefgh")).unwrap();
     assert_eq!(whole["events"].as_array().unwrap().len(), 7);
-    assert!(
-        !whole["events"].to_string().contains("abcdefgh")
-            && whole["conversation"]["title"] == "TOKEN=[masked]"
+    let (events, title) = (&whole["events"], &whole["conversation"]["title"]);
+    assert_eq!(
+        [title, &events[0]["text"], &events[2]["input"], &events[3]["text"]],
+        ["TOKEN=[masked]"; 4]
     );
 }

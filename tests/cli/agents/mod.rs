@@ -50,6 +50,7 @@ for_each! {
     turns_are_steered_interrupted_and_failed,
     it_is_bound_when_typed_into_a_shell,
     a_small_terminal_takes_any_prompt,
+    it_is_found_counted_and_resumed_afterwards,
 }
 
 fn it_outlives_its_terminal_and_the_daemon(rig: Rig) {
@@ -171,4 +172,29 @@ fn prompts_go_on_after_a_compaction(rig: Rig) {
     rig.until_events("s", |events| events.iter().any(|event| event["type"] == "compaction"));
     assert_eq!(rig.answer_to("two"), "You said: two");
     assert_eq!(said(&rig.events("s")), ["one", "You said: one", "two", "You said: two"]);
+}
+
+fn it_is_found_counted_and_resumed_afterwards(rig: Rig) {
+    rig.launch("first", &[]);
+    rig.ask("first", "marmalade");
+    let (id, usage) = (rig.conversation("first"), rig.session("first")["usage"].clone());
+    assert_eq!(rig.json(&["resume", "-d"])["name"], "first");
+    rig.ok(&["kill", "first"]);
+
+    assert_eq!(rig.json(&["search", "marmalade"])[0]["conversation"], id);
+    let past =
+        until(|| rig.json(&["history", "--here"])[0].clone(), |past| past["running"] == false);
+    assert!(past["id"] == id && past["agent"] == rig.agent && past["messages"] == 2, "{past}");
+    assert!(
+        past["output"] == usage["output"] && past["output"].as_u64() > Some(0),
+        "{past} {usage}"
+    );
+
+    let resumed = rig.cotter(&["resume", "-d", &id]).current_dir("/").output().unwrap();
+    rig.ok(&["rename", String::from_utf8_lossy(&resumed.stdout).trim(), "s"]);
+    rig.answer_to("again");
+    assert_eq!(
+        said(&rig.events(&id)),
+        ["marmalade", "You said: marmalade", "again", "You said: again"]
+    );
 }

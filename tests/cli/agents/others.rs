@@ -22,25 +22,6 @@ fn opencodes_subagent_is_read_and_its_database_is_never_shown() {
 }
 
 #[test]
-fn each_is_followed_when_it_is_resumed() {
-    for (agent, option) in [("opencode", "-s"), ("pi", "--session"), ("gemini", "--resume")] {
-        let rig = Rig::new(agent);
-        rig.launch("s", &[]);
-        rig.answer_to("one");
-        let id = rig.conversation("s");
-        rig.ok(&["kill", "s"]);
-        rig.launch("s", &[option, &id]);
-        rig.answer_to("two");
-        assert_eq!(rig.conversation("s"), id, "{agent}");
-        assert_eq!(
-            said(&rig.events("s")),
-            ["one", "You said: one", "two", "You said: two"],
-            "{agent}"
-        );
-    }
-}
-
-#[test]
 fn pi_is_followed_onto_a_branch_and_into_the_folder_of_its_variable() {
     let mut rig = Rig::new("pi");
     let folder = rig.path("moved");

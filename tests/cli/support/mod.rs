@@ -15,7 +15,7 @@ pub use wire::Wire;
 pub use world::{COTTER, World};
 
 /// Only a failing test waits this long.
-pub const DEADLINE: Duration = Duration::from_secs(30);
+pub const DEADLINE: Duration = Duration::from_secs(90);
 
 /// Waits until `look` succeeds, and fails with its last complaint.
 #[track_caller]

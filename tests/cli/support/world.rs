@@ -181,7 +181,7 @@ impl World {
     pub fn follow(&self, arguments: &[&str]) -> Follower {
         let (file, output) =
             tempfile::NamedTempFile::new_in(self.path("tmp")).unwrap().keep().unwrap();
-        let child = self.cotter(arguments).arg("--json").stdout(file).spawn().unwrap();
+        let child = self.cotter(&["--json"]).args(arguments).stdout(file).spawn().unwrap();
         Follower { child, output }
     }
 }

@@ -17,7 +17,7 @@ pub const LONGEST_RECORD: usize = 256 << 20;
 /// Stands in for one.
 pub const OVERLONG: &[u8] = b"\0overlong";
 const FIRST_READ: usize = 16 << 10;
-const USUAL_READ: usize = 256 << 10;
+const USUAL_READ: usize = 128 << 10;
 const BYTE_ORDER_MARK: &[u8] = b"\xef\xbb\xbf";
 
 /// The first `length` bytes of a file that another goes on from.
