@@ -1,6 +1,7 @@
 //! The command line.
 
 mod agents;
+mod assistant;
 pub mod dates;
 mod history;
 
@@ -8,13 +9,14 @@ use std::ffi::OsString;
 use std::path::PathBuf;
 
 pub use agents::{Goal, Hooks, Queue, Request, Send, Wait};
+pub use assistant::{Agent, Mcp, Tool};
 use clap::builder::NonEmptyStringValueParser;
 use clap::{ArgGroup, Args, Parser, Subcommand};
 use cotter_conversation::{Cursor, Kinds};
 use cotter_screen::keys::Key;
 use cotter_session::Name;
 use cotter_wire::Size;
-pub use history::{Among, Export, History, Resume, Search, Usage};
+pub use history::{Among, Export, History, Resume, Search, Usage, agent};
 
 const AFTER_HELP: &str = "\
 A SESSION is its name, its id, or the start of its id; so is a CONVERSATION.
@@ -80,6 +82,12 @@ pub enum Command {
     Export(Export),
     /// Reopen a conversation in its agent and folder
     Resume(Resume),
+    /// Run the built-in coding agent
+    Agent(Box<Agent>),
+    /// Serve MCP on the standard streams, so that an agent can run others
+    Mcp(Mcp),
+    /// Run one of the built-in agent's tools, with its arguments as JSON on standard input
+    Tool(Tool),
     /// Print a session's screen
     Screen(Screen),
     /// Type into a session

@@ -63,7 +63,7 @@ pub fn here() -> Result<String> {
 }
 
 impl Among {
-    fn filter(self, zone: TimeZone) -> Result<Filter> {
+    pub fn filter(self, zone: TimeZone) -> Result<Filter> {
         let now = Zoned::new(Timestamp::now(), zone);
         let [since, until] = [self.since, self.until]
             .map(|text| text.map(|text| dates::parse(&text, &now).map_err(Usage)).transpose());

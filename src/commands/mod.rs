@@ -1,5 +1,6 @@
 //! What each command does.
 
+mod agent;
 mod answer;
 mod attach;
 mod daemon;
@@ -9,12 +10,14 @@ mod history;
 mod hooks;
 mod list;
 mod manage;
+mod mcp;
 mod new;
 mod pages;
 mod read;
 mod resume;
 mod send;
 mod terminal;
+mod tool;
 mod wait;
 
 use std::process::ExitCode;
@@ -37,6 +40,9 @@ pub fn run(cli: Cli) -> Result<ExitCode> {
         Command::Daemon(command) => return daemon::run(home, daemon, command, format),
         Command::Send(send) => return block_on(send::run(home, daemon, send, format)),
         Command::Wait(wait) => return block_on(wait::run(home, daemon, wait, format)),
+        Command::Agent(agent) => return block_on(agent::run(home, daemon, *agent, format)),
+        Command::Mcp(mcp) => block_on(mcp::serve(home, mcp)),
+        Command::Tool(tool) => return tool::run(&tool),
         Command::Doctor => return block_on(doctor::run(home, daemon, format)),
         Command::Resume(resume) => return resume::run(home, daemon, resume, format),
         Command::History(history) => block_on(history::list(daemon, history, format)),

@@ -14,14 +14,10 @@ use crate::cli::New;
 use crate::failure::say;
 use crate::show::{self, Format};
 
-pub fn run(home: &Home, daemon: &Client, new: New, format: Format) -> Result<ExitCode> {
-    let config = home.config()?;
-    if !new.detached {
-        require_terminal("add -d before the command to start it detached")?;
-    }
+/// With all that a session takes from this process.
+pub fn request(home: &Home, new: New) -> Result<NewSession> {
     let cwd = std::path::absolute(new.cwd.as_deref().unwrap_or(".".as_ref()));
-    let parent = environment::enclosing_session().filter(|id| home.folder(id.clone()).exists());
-    let request = NewSession {
+    Ok(NewSession {
         name: new.name,
         command: new.command.into_iter().map(Into::into).collect(),
         cwd: cwd
@@ -29,18 +25,26 @@ pub fn run(home: &Home, daemon: &Client, new: New, format: Format) -> Result<Exi
             .into(),
         env: Some(std::env::vars_os().map(|(name, value)| (name.into(), value.into())).collect()),
         size: new.size.filter(|_| new.detached).or_else(cotter_session::window_size).or(new.size),
-        parent: parent.clone(),
+        parent: environment::enclosing_session().filter(|id| home.folder(id.clone()).exists()),
         group: new.group,
         ephemeral: new.ephemeral,
         will_attach: !new.detached,
         umask: Some(process::umask()),
         open_files: process::open_file_limit(),
         cotter: Some(programs::own_path()?.into()),
-    };
+    })
+}
+
+pub fn run(home: &Home, daemon: &Client, new: New, format: Format) -> Result<ExitCode> {
+    let config = home.config()?;
+    if !new.detached {
+        require_terminal("add -d before the command to start it detached")?;
+    }
+    let (is_detached, request) = (new.detached, request(home, new)?);
 
     // From the caller's own context, a session has its keychain and limits. From inside another
     // session, it would share that one's fate.
-    let (folder, name, note, holder) = if parent.is_some() {
+    let (folder, name, note, holder) = if request.parent.is_some() {
         let session = block_on(daemon.create(&request))?;
         (home.folder(session.id), session.name, session.note, None)
     } else {
@@ -56,7 +60,7 @@ pub fn run(home: &Home, daemon: &Client, new: New, format: Format) -> Result<Exi
         say(format_args!("{note}, so this is a plain session"));
     }
 
-    if new.detached {
+    if is_detached {
         match format {
             Format::Json => show::json(&block_on(daemon.session(folder.id.as_str()))?)?,
             Format::Text => writeln!(std::io::stdout(), "{}", folder.id)?,

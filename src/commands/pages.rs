@@ -58,13 +58,17 @@ impl<'a> Pages<'a> {
                 Self::Local(Reader::of_conversation(feeds, agent, binding).into())
             }));
         }
-        let wanted = source.to_string_lossy();
-        Ok(Some(match home.find(&wanted) {
+        Self::named(home, daemon, &source.to_string_lossy()).map(Some)
+    }
+
+    /// A session's, or else a conversation's.
+    pub fn named(home: &Home, daemon: &'a Client, wanted: &str) -> Result<Self> {
+        Ok(match home.find(wanted) {
             Err(cotter_session::Error::NotFound(_)) => {
-                Self::Conversation(daemon, wanted.into_owned())
+                Self::Conversation(daemon, wanted.to_owned())
             }
             session => Self::Session(daemon, session?.id),
-        }))
+        })
     }
 
     pub async fn next(&mut self, query: &EventsQuery) -> Result<Page> {

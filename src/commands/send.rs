@@ -17,15 +17,20 @@ use crate::show::{self, Format};
 /// The daemon withdraws a prompt at its deadline, and this is how long it is given to say so.
 const WITHDRAWING: SignedDuration = SignedDuration::from_millis(200);
 
-pub async fn run(home: &Home, daemon: &Client, send: Send, format: Format) -> Result<ExitCode> {
-    let session = home.find(&send.session)?.id.to_string();
-    let text = match send.text.as_str() {
+/// As it is given or, for `-`, from standard input.
+pub fn prompt_text(given: String) -> Result<String> {
+    let text = match given.as_str() {
         "-" => io::read_to_string(io::stdin())
             .context("cannot read the prompt, which must be UTF-8")?,
-        _ => send.text,
+        _ => given,
     };
+    Ok(text.trim_start_matches('\u{feff}').to_owned())
+}
+
+pub async fn run(home: &Home, daemon: &Client, send: Send, format: Format) -> Result<ExitCode> {
+    let session = home.find(&send.session)?.id.to_string();
     let prompt = NewPrompt {
-        text: text.trim_start_matches('\u{feff}').to_owned(),
+        text: prompt_text(send.text)?,
         now: send.now,
         queue: send.queue,
         command: send.command,

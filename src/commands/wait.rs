@@ -21,7 +21,7 @@ pub async fn time_up(timeout: Option<SignedDuration>) {
     }
 }
 
-async fn wait_on(
+pub async fn wait_on(
     daemon: &Client,
     session: &SessionId,
     query: &WaitQuery,

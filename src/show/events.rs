@@ -3,7 +3,7 @@
 use std::io::{self, Write};
 
 use anstyle::{AnsiColor, Style};
-use cotter_conversation::{Body, Event, Json, Outcome, TodoState, Tokens, subject_of};
+use cotter_conversation::{Body, Event, Json, Outcome, Tokens, subject_of};
 use jiff::tz::TimeZone;
 
 use super::{FAINT, Format, harmless};
@@ -18,19 +18,29 @@ pub struct Printer {
     format: Format,
     text: String,
     has_printed: bool,
+    /// How to see all of a text that was cut.
+    cut_hint: &'static str,
 }
 
 impl Printer {
     pub fn new(format: Format) -> Self {
-        Self { format, text: String::new(), has_printed: false }
+        Self { format, text: String::new(), has_printed: false, cut_hint: "--full shows all" }
+    }
+
+    pub fn cut_hint(self, cut_hint: &'static str) -> Self {
+        Self { cut_hint, ..self }
     }
 
     pub fn print(&mut self, events: &[Event]) -> io::Result<()> {
         if self.format == Format::Json {
             return super::json_lines(events);
         }
+        anstream::stdout().write_all(self.styled(events).as_bytes())
+    }
+
+    pub fn styled(&mut self, events: &[Event]) -> String {
         events.iter().for_each(|event| self.event(event));
-        anstream::stdout().write_all(std::mem::take(&mut self.text).as_bytes())
+        std::mem::take(&mut self.text)
     }
 
     /// Only the first line has the mark, so that no text can pass for another speaker's.
@@ -87,14 +97,7 @@ impl Printer {
                 );
             }
             Body::Todos { todos } => {
-                for todo in todos {
-                    let mark = match todo.status {
-                        TodoState::Pending => "[ ] ",
-                        TodoState::InProgress => "[~] ",
-                        TodoState::Completed => "[x] ",
-                    };
-                    self.block(mark, FAINT, &todo.text);
-                }
+                todos.iter().for_each(|todo| self.block(todo.status.mark(), FAINT, &todo.text));
             }
             Body::Delegation { call_id, state, text, .. } => {
                 self.block(
@@ -110,7 +113,7 @@ impl Printer {
             Body::Reset => self.block("\n══ ", PROMPT, "the conversation starts again"),
         }
         if event.truncated {
-            self.block("  ", FAINT, "… (cut; --full shows all)");
+            self.block("  ", FAINT, &format!("… (cut; {})", self.cut_hint));
         }
     }
 

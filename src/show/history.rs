@@ -5,9 +5,10 @@ use std::io::{self, Write};
 
 use anstyle::{AnsiColor, Style};
 use cotter_api::{Hit, Summary};
+use cotter_conversation::figures::cost;
 
 use super::table::{self, Cell, folder, line};
-use super::usage::cost;
+
 use super::{FAINT, ago, harmless, quoted};
 
 const MATCH: Style = AnsiColor::Yellow.on_default().bold();

@@ -2,11 +2,12 @@ use std::io::{self, Write};
 
 use anstyle::{AnsiColor, Style};
 use cotter_api::Session;
+use cotter_conversation::figures;
 use cotter_conversation::status::Activity;
 use jiff::Zoned;
 
+use super::ago;
 use super::table::{Cell, folder, line, render};
-use super::{ago, usage};
 use crate::failure::say;
 
 const HEADINGS: [&str; 9] =
@@ -48,8 +49,10 @@ pub fn table(sessions: &[Session]) -> io::Result<()> {
             session.id.as_str().into(),
             Cell::from(status(session).as_str()).styled(style(session)),
             ago(session.active_at).as_str().into(),
-            Cell::number(&session.usage.map(|usage| usage::cost(&usage.spend)).unwrap_or_default()),
-            Cell::number(&session.usage.as_ref().map(usage::context).unwrap_or_default()),
+            Cell::number(
+                &session.usage.map(|usage| figures::cost(&usage.spend)).unwrap_or_default(),
+            ),
+            Cell::number(&session.usage.as_ref().map(figures::context).unwrap_or_default()),
             folder(&session.cwd, WIDEST).as_str().into(),
             Cell::of(&session.argv.join(" "), WIDEST),
             Cell::of(remark(session), 2 * WIDEST),

@@ -4,6 +4,7 @@ use std::io::{self, Write};
 
 use anstyle::Style;
 use cotter_api::{Delivery, Explained, Receipt};
+use cotter_conversation::figures;
 use cotter_conversation::status::{Attention, Status};
 
 use super::table::line;
@@ -56,7 +57,7 @@ pub fn explained(Explained { session, evidence }: &Explained) -> io::Result<()> 
     }
     text.push('\n');
     text.extend(session.note.as_deref().map(|note| format!("{}\n", harmless(note))));
-    text.extend(session.usage.map(|usage| super::usage::brief(&usage) + "\n"));
+    text.extend(session.usage.map(|usage| figures::brief(&usage) + "\n"));
     text.extend(status.attention.as_ref().map(request));
     for item in evidence {
         let when = item.at.map(ago).unwrap_or_default();

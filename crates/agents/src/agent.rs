@@ -19,6 +19,11 @@ pub trait Agent: Sync {
 
     fn command(&self) -> &'static Command;
 
+    /// The subcommand that starts it, where its program is other things too.
+    fn verb(&self) -> Option<&'static str> {
+        None
+    }
+
     /// How it looks and is typed to, as TOML.
     fn profile(&self) -> &'static str;
 

@@ -7,6 +7,8 @@
 mod agent;
 mod antigravity;
 mod arguments;
+pub mod builtin;
+pub mod checkout;
 mod claude;
 mod codex;
 mod gemini;
@@ -27,9 +29,11 @@ use std::sync::{Arc, LazyLock, OnceLock};
 pub use agent::{Agent, Binding, Command, Launch, Parser, Process, Setting, Site, Unbound, Unread};
 pub use arguments::program_words;
 use cotter_signs::Profile;
+pub use json::{WrittenTodo, readable};
 
 /// Where one's records could pass for another's, the more particular comes first.
-pub static AGENTS: [&dyn Agent; 7] = [
+pub static AGENTS: [&dyn Agent; 8] = [
+    &builtin::Builtin,
     &qoder::Qoder,
     &pi::Pi,
     &gemini::Gemini,
@@ -53,7 +57,9 @@ pub fn names() -> Vec<&'static str> {
 /// The agent that a command line runs, itself or through a wrapper, and the arguments that it gets.
 pub fn run_by(words: &[OsString]) -> Option<(&'static dyn Agent, &[OsString])> {
     let (program, arguments) = program_words(words)?;
-    Some((AGENTS.into_iter().find(|agent| agent.command().is_named_by(program))?, arguments))
+    let agent = AGENTS.into_iter().find(|agent| agent.command().is_named_by(program))?;
+    let verb = agent.verb().map(OsString::from);
+    Some((agent, arguments.strip_prefix(verb.as_slice())?))
 }
 
 /// Parsed when it is first needed.

@@ -140,6 +140,16 @@ pub enum TodoState {
     Pending,
 }
 
+impl TodoState {
+    pub fn mark(self) -> &'static str {
+        match self {
+            Self::Pending => "[ ] ",
+            Self::InProgress => "[~] ",
+            Self::Completed => "[x] ",
+        }
+    }
+}
+
 /// JSON that is passed along without being decoded.
 #[derive(Clone, Debug, Default, Serialize)]
 pub struct Json(pub Box<RawValue>);

@@ -7,6 +7,7 @@
 mod about;
 mod cursor;
 mod event;
+pub mod figures;
 mod prices;
 mod recorder;
 mod selection;

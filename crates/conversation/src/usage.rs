@@ -1,7 +1,7 @@
 use std::iter::Sum;
 use std::ops::AddAssign;
 
-use serde::{Deserialize, Serialize};
+use serde::{Deserialize, Serialize, Serializer};
 use utoipa::ToSchema;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize, ToSchema)]
@@ -81,11 +81,17 @@ pub struct Spend {
     #[serde(flatten)]
     pub tokens: Tokens,
     /// At list prices, of the requests that have one. Null if none has.
+    #[serde(serialize_with = "rounded")]
     pub cost_usd: Option<f64>,
     /// 0 where no usage is recorded.
     pub requests: u64,
     /// Those that `cost_usd` leaves out.
     pub unpriced_requests: u64,
+}
+
+/// The last digits of a sum depend on its order.
+fn rounded<S: Serializer>(cost: &Option<f64>, serializer: S) -> Result<S::Ok, S::Error> {
+    cost.map(|cost| (cost * 1e9).round() / 1e9).serialize(serializer)
 }
 
 impl Spend {

@@ -20,15 +20,6 @@ pub struct Archive {
     home: Home,
 }
 
-/// A request is dropped when its sender hangs up.
-struct CancelOnDrop(Cancel);
-
-impl Drop for CancelOnDrop {
-    fn drop(&mut self) {
-        self.0.cancel();
-    }
-}
-
 impl Archive {
     pub fn new(home: Home, marks: PathBuf) -> Arc<Self> {
         Arc::new(Self { history: History::new(home.path().join("history"), marks), home })
@@ -39,8 +30,10 @@ impl Archive {
         folders: Folders,
         question: impl FnOnce(&History, &Caller) -> Result<T, cotter_history::Error> + Send + 'static,
     ) -> Result<T> {
-        let (archive, waiting) = (self.clone(), CancelOnDrop(Cancel::default()));
-        let cancel = waiting.0.clone();
+        let (archive, cancel) = (self.clone(), Cancel::default());
+        // A request is dropped when its sender hangs up.
+        let _waiting = cancel.on_drop();
+
         let answer = blocking(move || {
             archive.home.private("history")?;
             // Read now, so that a price that was saved a moment ago counts.

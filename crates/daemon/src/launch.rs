@@ -40,7 +40,10 @@ pub fn launch(home: &Home, new: NewSession) -> Result<Launched> {
         run.push(environment.get("SHELL").unwrap_or("/bin/sh".as_ref()).into());
     }
     let argv: Vec<String> = run.iter().map(|word| word.to_string_lossy().into_owned()).collect();
-    let program = programs::find(&run[0], environment.get("PATH"), &cwd)?;
+    let program = match programs::find(&run[0], environment.get("PATH"), &cwd) {
+        Err(_) if run[0] == "cotter" => cotter.clone(),
+        found => found?,
+    };
     if new.command.is_empty() {
         // A leading dash is how a shell is told that it is a login shell.
         run[0] = format!("-{}", program.file_name().unwrap_or_default().display()).into();

@@ -23,6 +23,8 @@ use crate::{Caller, Error, Result};
 
 /// Bytes of transcripts between commits, which is the most that a crash makes it read again.
 const COMMIT_EVERY: u64 = 256 << 20;
+/// Each writes most of a table anew, so a longer read has longer stretches between them.
+const MOST_COMMITS: u64 = 6;
 /// With more sources than this changed, the ledger is made anew.
 const FEW: usize = 64;
 /// How many requests are held at once while it is.
@@ -53,6 +55,7 @@ struct Desk<'a> {
     obstacles: &'a mut Vec<(PathBuf, String)>,
     read: Vec<(Source, Option<Vec<Change>>)>,
     uncommitted: u64,
+    commit_every: u64,
 }
 
 impl Desk<'_> {
@@ -66,7 +69,7 @@ impl Desk<'_> {
 
     fn commit_now_and_then(&mut self, bytes_read: u64) -> Result<()> {
         self.uncommitted += bytes_read;
-        if self.uncommitted > COMMIT_EVERY {
+        if self.uncommitted > self.commit_every {
             self.uncommitted = 0;
             self.store.commit()?;
         }
@@ -181,7 +184,8 @@ impl Catalog {
         let unread = |found: &Surveyed| {
             found.stored.bytes.saturating_sub(known(found).map_or(0, |facts| facts.bytes))
         };
-        job.expect(changed.iter().map(unread).sum());
+        let total = changed.iter().map(unread).sum();
+        job.expect(total);
         // So that no core is left with a large one at the end.
         changed.sort_by_cached_key(|found| Reverse(unread(found)));
         let has_ledger = changed.len() <= FEW && self.ledger.is_some();
@@ -191,6 +195,7 @@ impl Catalog {
             obstacles: &mut self.obstacles,
             read: Vec::new(),
             uncommitted: 0,
+            commit_every: COMMIT_EVERY.max(total / MOST_COMMITS),
         });
         let lock = || desk.lock().unwrap_or_else(PoisonError::into_inner);
         let read_one = |found: &Surveyed| {

@@ -2,23 +2,16 @@
 
 use std::ops::ControlFlow;
 use std::sync::Arc;
+use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Relaxed;
-use std::sync::atomic::{AtomicBool, AtomicU64};
+
+use cotter_os::Cancel;
 
 use rayon::{ThreadPool, ThreadPoolBuilder};
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
 use crate::{Error, Result};
-
-#[derive(Clone, Default)]
-pub struct Cancel(Arc<AtomicBool>);
-
-impl Cancel {
-    pub fn cancel(&self) {
-        self.0.store(true, Relaxed);
-    }
-}
 
 /// Bytes of transcripts. Both are 0 while nothing is being read.
 #[derive(Clone, Copy, Debug, Default, Serialize, Deserialize, ToSchema)]
@@ -57,7 +50,7 @@ impl<'a> Job<'a> {
 
     pub fn advance(&self, bytes: u64) -> ControlFlow<()> {
         self.meter.done.fetch_add(bytes, Relaxed);
-        if self.cancel.0.load(Relaxed) { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }
+        if self.cancel.is_cancelled() { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }
     }
 
     pub fn check(&self) -> Result<()> {

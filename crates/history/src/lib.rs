@@ -4,7 +4,7 @@
 //! catalog and the search index have a file and a lock each, so the first never waits for the second.
 
 mod catalog;
-mod checkout;
+
 mod database;
 mod job;
 mod ledger;
@@ -21,7 +21,8 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use catalog::Catalog;
 use cotter_agents::{Agent, Binding};
 use cotter_conversation::Prices;
-pub use job::{Cancel, Progress};
+pub use cotter_os::Cancel;
+pub use job::Progress;
 use job::{Job, Meter};
 pub use listing::{Filter, Summary, WorkerSummary};
 pub use search::Hit;

@@ -6,6 +6,7 @@ use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
+use cotter_agents::checkout::Checkout;
 use cotter_agents::survey::{Role, Stored};
 use cotter_agents::transcript::{self, Bookmark, FORMAT, Skim};
 use cotter_agents::{Agent, Binding};
@@ -15,7 +16,6 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 use xxhash_rust::xxh3::xxh3_64_with_seed;
 
-use crate::checkout::Checkout;
 use crate::job::Job;
 
 /// Made from where a source lies, so it is the same in both databases whichever is rebuilt.

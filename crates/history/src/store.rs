@@ -23,6 +23,9 @@ const FILE: &str = "state.db";
 const BACKUP: &str = "state.backup.db";
 const BACKUP_AGE: Duration = Duration::from_secs(3600);
 
+/// Pages.
+const LONG_LOG: i64 = 256;
+
 const SCHEMA: [M<'_>; 1] = [M::up(
     "CREATE TABLE source (
         key INTEGER PRIMARY KEY, agent TEXT NOT NULL, root BLOB NOT NULL, path BLOB NOT NULL, facts TEXT NOT NULL
@@ -122,7 +125,13 @@ fn back_up(folder: &Path) -> Result<()> {
 
 /// Syncs what has been stored, and backs it up unless that was done lately.
 pub fn settle(folder: &Path) -> Result<()> {
-    connect(folder)?.execute_batch("PRAGMA wal_checkpoint(PASSIVE)")?;
+    let connection = connect(folder)?;
+    let logged: i64 =
+        connection.query_row("PRAGMA wal_checkpoint(PASSIVE)", [], |row| row.get(1))?;
+    // This one holds up writers, but has nothing left to write.
+    if logged > LONG_LOG {
+        connection.execute_batch("PRAGMA wal_checkpoint(TRUNCATE)")?;
+    }
     let is_recent =
         written_at(&folder.join(BACKUP)).is_some_and(|time| Timestamp::now() < time + BACKUP_AGE);
     if is_recent { Ok(()) } else { back_up(folder) }

@@ -4,6 +4,7 @@
 //! functions. This is also the only crate that may use `unsafe`.
 #![allow(unsafe_code)]
 
+mod cancel;
 pub mod file;
 pub mod process;
 pub mod pty;
@@ -15,6 +16,8 @@ pub mod terminal;
 #[cfg_attr(target_os = "macos", path = "macos.rs")]
 mod platform;
 
+pub use cancel::Cancel;
 pub use platform::{
     Lookout, desktop_notification, give_way, logout_risk, release_free_memory, use_one_heap,
+    widen_pipe,
 };

@@ -143,6 +143,11 @@ pub fn give_way(steps: i32) {
     let _ = rustix::process::nice(steps);
 }
 
+/// Lets a writer get further ahead, so that the two take fewer turns.
+pub fn widen_pipe(pipe: &io::PipeReader) {
+    let _ = rustix::pipe::fcntl_setpipe_size(pipe, 1 << 20);
+}
+
 /// Says whether anything in some folders has changed. It wakes nobody: events wait to be asked for.
 pub struct Lookout {
     events: OwnedFd,

@@ -106,6 +106,9 @@ pub fn give_way(_steps: i32) {
     unsafe { libc::pthread_set_qos_class_self_np(libc::qos_class_t::QOS_CLASS_UTILITY, 0) };
 }
 
+/// Pipes grow by themselves here.
+pub fn widen_pipe(_pipe: &io::PipeReader) {}
+
 /// There is none: file events come late here, so their absence proves nothing.
 pub enum Lookout {}
 

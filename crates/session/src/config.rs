@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::io::ErrorKind;
+use std::num::NonZeroU32;
 use std::path::Path;
 use std::sync::Arc;
 
@@ -29,6 +30,48 @@ pub struct Config {
     pub notify: Notify,
     pub agents: BTreeMap<String, Arc<Profile>>,
     pub prices: Arc<Prices>,
+    pub assistant: AssistantSettings,
+    pub mcp: McpSettings,
+}
+
+/// Of the built-in agent.
+#[derive(Clone, Debug, Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct AssistantSettings {
+    pub model: Option<String>,
+    pub base_url: Option<String>,
+    /// The variable that holds the key for that model.
+    pub key_variable: Option<String>,
+    /// What it does without asking.
+    pub allow: Vec<Permission>,
+    pub reasoning: Option<Effort>,
+    pub max_output_tokens: Option<NonZeroU32>,
+    pub command_prefix: Option<String>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Permission {
+    Commands,
+    OutsideFiles,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Effort {
+    None,
+    Low,
+    Medium,
+    High,
+    Xhigh,
+    Max,
+}
+
+#[derive(Clone, Copy, Debug, Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct McpSettings {
+    pub start_any_command: bool,
+    pub drive_any_session: bool,
 }
 
 #[derive(Deserialize)]
@@ -95,6 +138,8 @@ impl Default for Config {
             notify: Notify::default(),
             agents: BTreeMap::new(),
             prices: Arc::default(),
+            assistant: AssistantSettings::default(),
+            mcp: McpSettings::default(),
         }
     }
 }

@@ -18,7 +18,9 @@ use std::path::{Path, PathBuf};
 
 pub use attach::{attach, window_size};
 pub use client::{Client, check_greeting};
-pub use config::{Config, Notify, Occasion, duration};
+pub use config::{
+    AssistantSettings, Config, Effort, McpSettings, Notify, Occasion, Permission, duration,
+};
 pub use folder::{AgentLink, Description, Folder};
 pub use home::Home;
 pub use name::{Name, SessionId};

@@ -1,0 +1,28 @@
+//! `tool`: one call of one of the built-in agent's tools.
+
+use std::io;
+use std::process::ExitCode;
+
+use anyhow::Result;
+use cotter_os::signals::{SIGHUP, SIGINT, SIGTERM};
+use cotter_tools::{Call, Cancel, Fault, Local, Output, Tools};
+
+use crate::cli::Tool;
+use crate::show;
+
+fn output(tool: &Tool) -> Result<Output, Box<Output>> {
+    let invalid = |why: String| Box::new(Fault::InvalidArguments.output(why));
+    let input = io::read_to_string(io::stdin())
+        .map_err(|error| invalid(format!("Cannot read the arguments: {error}.")))?;
+    let call = Call::parse(&tool.name, &input)?;
+    let local = Local::new(&tool.cwd)
+        .map_err(|error| invalid(format!("Cannot work in {}: {error}.", tool.cwd.display())))?;
+    let cancel = Cancel::by(&[SIGINT, SIGTERM, SIGHUP]).unwrap_or_default();
+    Ok(Tools::new(local).run(&call, &cancel, &mut |_| {}))
+}
+
+pub fn run(tool: &Tool) -> Result<ExitCode> {
+    let output = output(tool).unwrap_or_else(|refusal| *refusal);
+    show::json(&output)?;
+    Ok(if output.is_error { ExitCode::FAILURE } else { ExitCode::SUCCESS })
+}
