@@ -4,6 +4,7 @@
 #![allow(clippy::unwrap_used)]
 
 mod agents;
+mod assistant;
 mod attach;
 mod daemon;
 mod doctor;
@@ -11,6 +12,7 @@ mod environment;
 mod feed;
 mod history;
 mod hooks;
+mod mcp;
 mod notifications;
 mod protocol;
 mod read;

@@ -108,3 +108,22 @@ fn a_command_that_cannot_be_bound_runs_and_says_why() {
     assert_eq!(world.shows("s", "given").trim(), "given: mcp serve");
     world.fails(&["send", "s", "hello"], 1, "`claude mcp` starts no interactive conversation");
 }
+
+#[test]
+fn a_swallowed_enter_is_repeated_though_no_daemon_lives_that_long() {
+    let world = World::new();
+    world.configure("[agents.helper]\ninput.start = '^ask> '");
+    world.install(
+        "helper",
+        "stty -echo -icanon; printf 'ask> '; head -c5; read -r _; read -r _; touch taken; cat",
+    );
+    world.ok(&["new", "-d", "--name", "s", "helper"]);
+    world.ok(&["send", "s", "hello", "--queue"]);
+    let crash = || {
+        world.kill_daemon();
+        world.daemon();
+        std::thread::sleep(std::time::Duration::from_millis(500));
+        world.path("project/taken").exists()
+    };
+    until(crash, |&is_taken| is_taken);
+}

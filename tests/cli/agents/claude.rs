@@ -95,3 +95,23 @@ fn it_is_bound_through_a_wrapper() {
         rig.ok(&["kill", "s"]);
     }
 }
+
+#[test]
+fn as_an_mcp_client_it_starts_another_agent_and_reads_its_answer() {
+    let rig = Rig::new("claude");
+    let added = rig
+        .program("claude")
+        .args(["mcp", "add", "--scope", "user", "cotter", "--", "cotter", "mcp"])
+        .output()
+        .unwrap();
+    assert!(added.status.success(), "{added:?}");
+    rig.launch("s", &["--allowedTools", "mcp__cotter"]);
+    let start = r#"[[tool:mcp__cotter__session_start {"agent": "codex", "name": "helper", "prompt": "marmalade"} ]]"#;
+    let events = rig.ask(
+        "s",
+        &format!(r#"go {start} [[tool:mcp__cotter__session_wait {{"session": "helper"}} ]]"#),
+    );
+    let result = events.iter().rfind(|event| event["type"] == "tool_result").unwrap();
+    assert!(result["text"].as_str().unwrap().contains("You said: marmalade"), "{result}");
+    assert_eq!(rig.session("helper")["parent"], rig.session("s")["id"]);
+}

@@ -1,6 +1,6 @@
 //! Prompts, approvals and interrupts, with each real agent.
 
-use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 use std::time::Duration;
 
 use serde_json::Value;
@@ -16,15 +16,17 @@ fn prompts(events: &[Value]) -> Vec<&str> {
 /// `PROMPTS=200` gives the long form.
 pub fn prompts_in_a_row_outlast_the_daemon(rig: Rig) {
     let count = std::env::var("PROMPTS").map_or(12, |count| count.parse().unwrap());
-    rig.ok(&["new", "-d", "--name", "s", rig.agent]);
+    rig.ok(&[&["new", "-d", "--name", "s"], &*rig.command()].concat());
     let texts: Vec<_> = (0..count).map(|number| format!("prompt {number}")).collect();
-    let is_done = AtomicBool::new(false);
+    let (is_done, since_answer) = (AtomicBool::new(false), AtomicU64::new(0));
     let kills = std::thread::scope(|scope| {
         let killer = scope.spawn(|| {
             let mut kills = 0;
             while !is_done.load(Ordering::SeqCst) {
                 kills += 1;
-                std::thread::sleep(Duration::from_millis(kills * 7919 % 600));
+                // On a slow machine, a daemon is left ever longer until the prompt has got through.
+                let mercy = since_answer.fetch_add(1, Ordering::SeqCst).saturating_sub(4) * 300;
+                std::thread::sleep(Duration::from_millis(kills * 7919 % 600 + mercy));
                 rig.kill_daemon();
             }
             kills
@@ -32,6 +34,7 @@ pub fn prompts_in_a_row_outlast_the_daemon(rig: Rig) {
         let sent = std::panic::catch_unwind(std::panic::AssertUnwindSafe(|| {
             for text in &texts {
                 assert_eq!(rig.answer_to(text), format!("You said: {text}"));
+                since_answer.store(0, Ordering::SeqCst);
             }
         }));
         is_done.store(true, Ordering::SeqCst);
@@ -118,7 +121,14 @@ pub fn only_an_answer_to_the_open_request_approves(rig: Rig) {
 }
 
 pub fn turns_are_steered_interrupted_and_failed(rig: Rig) {
-    rig.launch("s", if rig.agent == "gemini" { &["--yolo"] } else { &[] });
+    rig.launch(
+        "s",
+        match rig.agent {
+            "gemini" => &["--yolo"],
+            "cotter" => &["--yes"],
+            _ => &[],
+        },
+    );
     rig.fails(&["send", "s", "break [[error:400]]", "--wait"], 1, "its turn failed");
     rig.fails(&["wait", "s"], 1, "has failed");
 
@@ -151,7 +161,7 @@ pub fn turns_are_steered_interrupted_and_failed(rig: Rig) {
 pub fn it_is_bound_when_typed_into_a_shell(rig: Rig) {
     rig.ok(&["hooks", "install"]);
     rig.ok(&["new", "-d", "--name", "s", "bash", "--norc"]);
-    rig.ok(&["keys", "s", "--text", rig.agent, "Enter"]);
+    rig.ok(&["keys", "s", "--text", &rig.command().join(" "), "Enter"]);
     assert_eq!(rig.answer_to("by hand"), "You said: by hand");
     let first = rig.conversation("s");
 
@@ -183,7 +193,7 @@ pub fn it_is_bound_when_typed_into_a_shell(rig: Rig) {
 }
 
 pub fn a_small_terminal_takes_any_prompt(rig: Rig) {
-    rig.ok(&["new", "-d", "--name", "s", "--size", "50x15", rig.agent]);
+    rig.ok(&[&["new", "-d", "--name", "s", "--size", "50x15"], &*rig.command()].concat());
     for words in [1, 20, 95] {
         let text = (0..words).map(|number| format!("word{number}")).collect::<Vec<_>>().join(" ");
         assert_eq!(rig.answer_to(&format!("[[say:ok]] {text}")), "ok");

@@ -43,7 +43,7 @@ for_each!([claude, opencode]: several_options_are_ticked);
 for_each!([claude, codex, gemini]: a_trust_dialog_blocks_and_takes_no_prompt);
 
 for_each! {
-    [claude, codex, opencode, pi, gemini]:
+    [claude, codex, opencode, pi, gemini, cotter]:
     prompts_in_a_row_outlast_the_daemon,
     text_arrives_whole_and_stays_text,
     only_an_answer_to_the_open_request_approves,

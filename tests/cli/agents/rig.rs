@@ -136,7 +136,16 @@ impl Rig {
         ] {
             world.write(file, settings.to_string());
         }
+        world.write(
+            "state/config.toml",
+            format!("[assistant]\nmodel = 'openai/model'\nbase_url = '{api}'\n"),
+        );
         Self { world, agent, models: [model, chat_model] }
+    }
+
+    /// The words that start the agent.
+    pub fn command(&self) -> Vec<&'static str> {
+        [self.agent].into_iter().chain((self.agent == "cotter").then_some("agent")).collect()
     }
 
     /// The marker that has the model run a command.
@@ -208,7 +217,7 @@ impl Rig {
     /// Starts the agent, and waits until it takes a prompt.
     #[track_caller]
     pub fn launch(&self, name: &str, arguments: &[&str]) {
-        self.ok(&[&["new", "-d", "--name", name, self.agent], arguments].concat());
+        self.ok(&[&["new", "-d", "--name", name], &*self.command(), arguments].concat());
         self.becomes(name, "ready");
     }
 

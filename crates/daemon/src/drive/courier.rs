@@ -200,7 +200,7 @@ async fn begin(session: &Session, prompt: Prompt, hold: Hold<'_>) -> Result<()> 
     }
     let start = |prompt: &mut Prompt| {
         (prompt.attempts, prompt.step) =
-            (prompt.attempts + 1, Step::Typing(Attempt { began, marks, after }))
+            (prompt.attempts + 1, Step::Typing(Attempt { began, marks, after, reached: None }))
     };
     let prompt = session.move_prompt(&prompt.id, Delivery::Queued, start).await?;
     delivery::complete(session, prompt, Some(hold)).await

@@ -10,12 +10,12 @@ use cotter_api::Delivery;
 use cotter_conversation::{Body, Cursor, Kind, Kinds, Selection};
 use cotter_screen::keys::Key;
 use cotter_wire::{Bytes, Marks, Write, Written};
-use jiff::SignedDuration;
+use jiff::{SignedDuration, Timestamp};
 use tokio::sync::MutexGuard;
 use tokio::time::Instant;
 
 use super::keyboard::NEVER;
-use super::queue::{Attempt, Prompt, Recorded, Step};
+use super::queue::{Attempt, Milestone, Phase, Prompt, Recorded, Step};
 use super::text;
 use crate::Result;
 use crate::session::{Session, State};
@@ -33,17 +33,6 @@ const TICK: Duration = Duration::from_millis(100);
 pub struct Hold<'a> {
     pub _hands: MutexGuard<'a, ()>,
     pub _gate: Option<File>,
-}
-
-#[derive(Clone, Copy, PartialEq)]
-enum Phase {
-    Pasted,
-    /// A dialog came first, and may have swallowed the paste.
-    Disturbed,
-    Landed,
-    Entered,
-    /// It has left the box.
-    Taken,
 }
 
 struct Errand<'a> {
@@ -140,7 +129,12 @@ impl<'a> Errand<'a> {
         }
         while !is_fresh && self.press_enter(NEVER).await? {}
         self.since = Instant::now();
+        self.resume_clock();
         loop {
+            if !is_fresh {
+                self.save_milestone().await?;
+            }
+
             self.session.next_sight(Instant::now() + TICK).await;
             if let Some(step) = self.find_record().await {
                 return Ok(step);
@@ -149,6 +143,30 @@ impl<'a> Errand<'a> {
                 return Ok(step);
             }
         }
+    }
+
+    /// Only the waits before an Enter: the others end in giving up, and may safely begin again.
+    fn resume_clock(&mut self) {
+        if let Some(Milestone { phase: phase @ (Phase::Landed | Phase::Entered), enters, at }) =
+            self.attempt.reached
+            && enters == self.enters
+        {
+            let passed =
+                Duration::try_from(Timestamp::now().duration_since(at)).unwrap_or_default();
+            (self.phase, self.since) = (phase, self.since - passed.min(SWALLOWED * MOST_ENTERS));
+        }
+    }
+
+    async fn save_milestone(&mut self) -> Result<()> {
+        let (phase, enters) = (self.phase, self.enters);
+        if self.attempt.reached.is_none_or(|saved| (saved.phase, saved.enters) != (phase, enters)) {
+            self.attempt.reached = Some(Milestone { phase, enters, at: Timestamp::now() });
+            let step = Step::Typing(self.attempt.clone());
+            self.session
+                .move_prompt(&self.prompt.id, Delivery::Typing, |prompt| prompt.step = step)
+                .await?;
+        }
+        Ok(())
     }
 
     fn is_undisturbed(&self) -> bool {

@@ -54,6 +54,26 @@ pub struct Attempt {
     pub marks: Marks,
     /// The end of the transcript at that time.
     pub after: Option<(Binding, Cursor)>,
+    /// Saved only by a daemon that has taken over, so that a run of crashes cannot hold the clock at zero.
+    pub reached: Option<Milestone>,
+}
+
+#[derive(Clone, Copy, Serialize, Deserialize)]
+pub struct Milestone {
+    pub phase: Phase,
+    pub enters: u32,
+    pub at: Timestamp,
+}
+
+#[derive(Clone, Copy, PartialEq, Serialize, Deserialize)]
+pub enum Phase {
+    Pasted,
+    /// A dialog came first, and may have swallowed the paste.
+    Disturbed,
+    Landed,
+    Entered,
+    /// It has left the box.
+    Taken,
 }
 
 #[derive(Clone, Serialize, Deserialize)]

@@ -1,0 +1,193 @@
+//! The MCP server, spoken to as a client would, with the built-in agent to drive.
+
+use std::io::{BufRead, BufReader, Lines, Write};
+use std::process::{Child, ChildStdout, Stdio};
+
+use serde_json::{Value, json};
+
+use crate::assistant::{Desk, bash, say};
+use crate::support::{World, is_alive, until};
+
+struct Client {
+    server: Child,
+    replies: Lines<BufReader<ChildStdout>>,
+}
+
+impl Client {
+    fn start(world: &World, options: &[&str]) -> Self {
+        let mut server = world
+            .cotter(&["mcp"])
+            .args(options)
+            .stdin(Stdio::piped())
+            .stdout(Stdio::piped())
+            .spawn()
+            .unwrap();
+        let mut client =
+            Self { replies: BufReader::new(server.stdout.take().unwrap()).lines(), server };
+        client.request("initialize", json!({"protocolVersion": "2025-06-18", "capabilities": {}, "clientInfo": {"name": "test", "version": "1"}}));
+        client.write(json!({"jsonrpc": "2.0", "method": "notifications/initialized"}));
+        client
+    }
+
+    fn write(&self, message: Value) {
+        writeln!(self.server.stdin.as_ref().unwrap(), "{message}").unwrap();
+    }
+
+    fn request(&mut self, method: &str, params: Value) -> Value {
+        self.write(json!({"jsonrpc": "2.0", "id": 1, "method": method, "params": params}));
+        serde_json::from_str(&self.replies.next().unwrap().unwrap()).unwrap()
+    }
+
+    fn call(&mut self, name: &str, arguments: Value) -> Result<String, String> {
+        let reply = self.request("tools/call", json!({"name": name, "arguments": arguments}));
+        let text = reply["result"]["content"][0]["text"]
+            .as_str()
+            .ok_or_else(|| reply.to_string())?
+            .to_owned();
+        if reply["result"]["isError"] == true { Err(text) } else { Ok(text) }
+    }
+
+    #[track_caller]
+    fn json(&mut self, name: &str, arguments: Value) -> Value {
+        serde_json::from_str(&self.call(name, arguments).unwrap()).unwrap()
+    }
+
+    #[track_caller]
+    fn refuses(&mut self, name: &str, arguments: Value, cause: &str) {
+        let refusal = self.call(name, arguments).unwrap_err();
+        assert!(refusal.contains(cause), "{refusal}");
+    }
+
+    /// Each by its name, and whether it says that it only reads.
+    fn tools(&mut self) -> Vec<String> {
+        let listed = self.request("tools/list", json!({}));
+        let line = |tool: &Value| {
+            let hints = &tool["annotations"];
+            assert_ne!(hints["readOnlyHint"], hints["destructiveHint"]);
+            format!(
+                "{}{}",
+                tool["name"].as_str().unwrap(),
+                if hints["readOnlyHint"] == true { "" } else { "!" }
+            )
+        };
+        let mut tools: Vec<_> =
+            listed["result"]["tools"].as_array().unwrap().iter().map(line).collect();
+        tools.sort();
+        tools
+    }
+}
+
+impl Drop for Client {
+    fn drop(&mut self) {
+        let _ = self.server.wait();
+    }
+}
+
+#[test]
+fn it_offers_no_way_to_approve_and_says_which_tools_change_things() {
+    let world = World::new();
+    let usual = Client::start(&world, &[]).tools();
+    assert_eq!(
+        usual.join(" "),
+        "history_search session_interrupt! session_kill! session_list session_read session_screen session_send! session_start! session_wait"
+    );
+    let mut more = Client::start(&world, &["--tools"]).tools();
+    more.retain(|tool| !usual.contains(tool));
+    assert_eq!(more, ["bash!", "edit!", "read", "write!"]);
+}
+
+#[test]
+fn an_agent_is_started_prompted_read_and_ended() {
+    let desk = Desk::new();
+    desk.model.will([
+        say("Marmalade."),
+        bash("touch made"),
+        say("Made."),
+        say("long ".repeat(20_000).leak()),
+    ]);
+    let mut client = Client::start(&desk, &[]);
+    client.json("session_start", json!({"agent": "cotter", "name": "w", "prompt": "one"}));
+    assert_eq!(client.json("session_wait", json!({"session": "w"}))["answer"], "Marmalade.");
+
+    let held = client.json("session_send", json!({"session": "w", "text": "two"}));
+    assert!(held["needs_a_person"].as_str().unwrap().contains("touch made"), "{held}");
+    client.json("session_send", json!({"session": "w", "text": "1", "now": true, "wait": false}));
+    assert!(
+        client
+            .call("session_screen", json!({"session": "w"}))
+            .unwrap()
+            .contains("Run this command?")
+    );
+    desk.ok(&["queue", "w", "--cancel", "p3"]);
+    assert!(!desk.path("project/made").exists());
+    desk.ok(&[
+        "approve",
+        "w",
+        "--request",
+        desk.session("w")["attention"]["request_id"].as_str().unwrap(),
+    ]);
+    assert_eq!(
+        client.json("session_wait", json!({"session": "w", "prompt": held["prompt"]}))["answer"],
+        "Made."
+    );
+
+    let long = client.call("session_send", json!({"session": "w", "text": "three"})).unwrap();
+    assert!(long.len() < 31_000 && long.contains("left out"));
+    let read = client.call("session_read", json!({"session": "w"})).unwrap();
+    assert!(read.len() < 3000 && read.contains("Marmalade.") && !read.contains('\x1b'), "{read}");
+    let hit = client.json("history_search", json!({"query": "marmalade"}))["hits"][0].clone();
+    let found = client
+        .call("session_read", json!({"session": hit["conversation"], "after": hit["after"]}))
+        .unwrap();
+    assert!(found.contains("Marmalade."), "{found}");
+    assert_eq!(client.json("session_kill", json!({"session": "w"}))["activity"], "exited");
+}
+
+#[test]
+fn by_default_it_starts_only_known_agents_and_drives_only_its_own() {
+    let desk = Desk::new();
+    desk.start("theirs", "cat");
+    let mut client = Client::start(&desk, &[]);
+    client.refuses(
+        "session_start",
+        json!({"command": ["claude", "--dangerously-skip-permissions"]}),
+        "start_any_command",
+    );
+    client.refuses("session_start", json!({"agent": "sh"}), "claude");
+    client.refuses(
+        "session_start",
+        json!({"agent": "cotter", "model": "--yes"}),
+        "not the name of a model",
+    );
+    client.refuses("session_start", json!({"agent": "cotter", "args": ["--yes"]}), "args");
+    client.json("session_start", json!({"agent": "cotter", "name": "mine"}));
+    for (client, session) in [(&mut client, "theirs"), (&mut Client::start(&desk, &[]), "mine")] {
+        client.refuses(
+            "session_send",
+            json!({"session": session, "text": "hi"}),
+            "you did not start",
+        );
+        client.refuses("session_interrupt", json!({"session": session}), "you did not start");
+        client.refuses("session_kill", json!({"session": session}), "you did not start");
+    }
+    let listed = client.json("session_list", json!({}))["sessions"].clone();
+    assert_eq!([&listed[0]["yours"], &listed[1]["yours"]], [true, false]);
+
+    desk.configure("[mcp]\nstart_any_command = true\ndrive_any_session = true");
+    let mut client = Client::start(&desk, &[]);
+    client.json("session_start", json!({"command": ["cat"]}));
+    client.json("session_kill", json!({"session": "theirs"}));
+}
+
+#[test]
+fn a_command_ends_with_the_client_that_ran_it() {
+    let world = World::new();
+    let mut client = Client::start(&world, &["--tools"]);
+    client.call("write", json!({"path": "a", "content": "hello"})).unwrap();
+    assert_eq!(client.call("read", json!({"path": "a"})).unwrap(), "hello");
+    let command = json!({"command": "echo $$ >new; mv new pid; exec sleep 600"});
+    client.write(json!({"jsonrpc": "2.0", "id": 2, "method": "tools/call", "params": {"name": "bash", "arguments": command}}));
+    let pid = until(|| std::fs::read_to_string(world.path("project/pid")), Result::is_ok).unwrap();
+    drop(client);
+    assert!(!is_alive(pid.trim().parse().unwrap()));
+}
