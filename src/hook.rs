@@ -32,6 +32,7 @@ fn pass_on(agent: &str, payload: &[u8]) -> Option<()> {
         }
         match signal {
             Signal::MayAsk => pass_gate(&folder),
+            Signal::Writes(piece) => piece.add_to(&folder.reply_if_kept()?),
             signal => spool::append(&folder.spool(), agent.name(), signal),
         }
         .ok()?;

@@ -4,6 +4,7 @@ mod agents;
 mod assistant;
 pub mod dates;
 mod history;
+mod web;
 
 use std::ffi::OsString;
 use std::path::PathBuf;
@@ -17,6 +18,7 @@ use cotter_screen::keys::Key;
 use cotter_session::Name;
 use cotter_wire::Size;
 pub use history::{Among, Export, History, Resume, Search, Usage, agent};
+pub use web::{Devices, Token, Web, WebCommand};
 
 const AFTER_HELP: &str = "\
 A SESSION is its name, its id, or the start of its id; so is a CONVERSATION.
@@ -82,6 +84,18 @@ pub enum Command {
     Export(Export),
     /// Reopen a conversation in its agent and folder
     Resume(Resume),
+    /// Serve the web app and the HTTP API, and print a link that logs in
+    Web(Box<Web>),
+    /// Show a QR code with which a phone logs in
+    Pair,
+    /// List the devices and tokens that have access
+    Devices {
+        #[command(subcommand)]
+        command: Option<Devices>,
+    },
+    /// Give a script or a guest access to the HTTP API
+    #[command(subcommand)]
+    Token(Token),
     /// Run the built-in coding agent
     Agent(Box<Agent>),
     /// Serve MCP on the standard streams, so that an agent can run others

@@ -19,6 +19,7 @@ mod send;
 mod terminal;
 mod tool;
 mod wait;
+mod web;
 
 use std::process::ExitCode;
 
@@ -41,6 +42,10 @@ pub fn run(cli: Cli) -> Result<ExitCode> {
         Command::Send(send) => return block_on(send::run(home, daemon, send, format)),
         Command::Wait(wait) => return block_on(wait::run(home, daemon, wait, format)),
         Command::Agent(agent) => return block_on(agent::run(home, daemon, *agent, format)),
+        Command::Web(web) => return block_on(web::run(daemon, *web, format)),
+        Command::Pair => block_on(web::pair(daemon, format)),
+        Command::Devices { command } => block_on(web::devices(daemon, command, format)),
+        Command::Token(command) => block_on(web::token(daemon, command, format)),
         Command::Mcp(mcp) => block_on(mcp::serve(home, mcp)),
         Command::Tool(tool) => return tool::run(&tool),
         Command::Doctor => return block_on(doctor::run(home, daemon, format)),

@@ -35,6 +35,7 @@ impl Read {
             _ => Kinds::NONE,
         });
         EventsQuery {
+            upto: None,
             after: self.after,
             wait: Wait::None,
             worker: self.worker.clone(),

@@ -1,11 +1,11 @@
-use std::ffi::OsString;
 use std::io::Write;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::process::ExitCode;
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Context, Result};
 use cotter_api::{Client, Code, Filter, HistoryQuery, Problem, Summary};
-use cotter_session::{Home, Name};
+use cotter_daemon::resume::{Plan, plan, session_name};
+use cotter_session::Home;
 use dialoguer::FuzzySelect;
 
 use super::attach::{self, require_terminal};
@@ -81,71 +81,32 @@ async fn choose(home: &Home, daemon: &Client, resume: &Resume) -> Result<Summary
 }
 
 pub fn run(home: &Home, daemon: &Client, resume: Resume, format: Format) -> Result<ExitCode> {
-    let Summary { id, agent, cwd, running, session, .. } = block_on(choose(home, daemon, &resume))?;
-    // Always the same, so that of two commands at once only one starts it.
-    let tail = &id[id.floor_char_boundary(id.len().saturating_sub(6))..];
-    let name: Name =
-        format!("{agent}-{}", tail.replace(|sign: char| !sign.is_alphanumeric(), "")).parse()?;
-    let join = |session: String| {
-        if !resume.detached {
-            return attach::run(home, daemon, Attach { session: Some(session), read_only: false });
+    let (summary, config) = (block_on(choose(home, daemon, &resume))?, home.config()?);
+    let name = session_name(&summary)?;
+    let plan = || {
+        plan(&summary, block_on(daemon.session(name.as_str())).ok(), resume.cwd.clone(), &config)
+    };
+    let session = match plan()? {
+        Plan::Join(session) => session,
+        Plan::Start { name, cwd, mut command } => {
+            command.extend(resume.options.iter().cloned());
+            let new =
+                New { detached: resume.detached, name, cwd: Some(cwd), command, ..New::default() };
+            let error = match new::run(home, daemon, new, format) {
+                Err(error) => error,
+                done => return done,
+            };
+            // Another command may have been quicker.
+            let Ok(Plan::Join(winner)) = plan() else { return Err(error) };
+            winner
         }
-        match format {
-            Format::Json => show::json(&block_on(daemon.session(&session))?)?,
-            Format::Text => writeln!(std::io::stdout(), "{session}")?,
-        }
-        Ok(ExitCode::SUCCESS)
     };
-    // One that was started for it, and has not yet said which conversation it is in.
-    let starting = || {
-        let found = block_on(daemon.session(name.as_str())).ok()?;
-        let is_live = home.folder(found.id.clone()).holder().is_some();
-        Some(found).filter(|_| is_live)
-    };
-    let namesake = starting();
-    let is_for_it = |found: &&cotter_api::Session| {
-        found.argv.contains(&id) && found.conversation.as_ref().is_none_or(|own| *own == id)
-    };
-    if let Some(session) =
-        session.or(namesake.as_ref().filter(is_for_it).map(|found| found.id.to_string()))
-    {
-        return join(session);
+    if !resume.detached {
+        return attach::run(home, daemon, Attach { session: Some(session), read_only: false });
     }
-    if running {
-        bail!(
-            "conversation {id} is open in a {agent} outside cotter, and resuming it here would fork it; quit that first"
-        );
+    match format {
+        Format::Json => show::json(&block_on(daemon.session(&session))?)?,
+        Format::Text => writeln!(std::io::stdout(), "{session}")?,
     }
-    if id.starts_with('-') {
-        bail!("{agent} would take the id {id:?} for an option, so it cannot be resumed");
-    }
-
-    let cwd = resume.cwd.clone().or(cwd.map(PathBuf::from));
-    let cwd = cwd.with_context(|| {
-        format!("conversation {id} does not say which folder it took place in; give one with --cwd")
-    })?;
-    if !cwd.is_dir() {
-        bail!(
-            "the folder {} is not there; --cwd resumes the conversation in another",
-            cwd.display()
-        );
-    }
-    let own = home.config()?.agents.remove(&agent).filter(|profile| !profile.resume.is_empty());
-    let profile = own
-        .or_else(|| cotter_agents::named(&agent).map(cotter_agents::profile))
-        .unwrap_or_default();
-    let command = profile.resume.iter().map(|word| OsString::from(word.replace("{id}", &id)));
-    let new = New {
-        detached: resume.detached,
-        name: namesake.is_none().then(|| name.clone()),
-        cwd: Some(cwd),
-        command: command.chain(resume.options.iter().cloned()).collect(),
-        ..New::default()
-    };
-    new::run(home, daemon, new, format).or_else(|error| {
-        match starting().filter(|found| is_for_it(&found)) {
-            Some(winner) if namesake.is_none() => join(winner.id.to_string()),
-            _ => Err(error),
-        }
-    })
+    Ok(ExitCode::SUCCESS)
 }

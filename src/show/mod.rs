@@ -1,5 +1,6 @@
 //! Printing. Finding is done elsewhere, so that text and JSON cannot disagree.
 
+pub mod access;
 pub mod events;
 pub mod history;
 pub mod sessions;

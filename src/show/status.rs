@@ -27,7 +27,7 @@ pub fn summary(session: &str, status: &Status) -> String {
 }
 
 pub fn request(request: &Attention) -> String {
-    let Attention { kind, reason, request_id, since, detail, options } = request;
+    let Attention { kind, reason, request_id, since, detail, options, .. } = request;
     let (kind, bold) = (<&str>::from(kind), Style::new().bold());
     let mut text = format!(
         "{bold}{kind}: {}{bold:#}  {FAINT}request {request_id}, {}{FAINT:#}\n",

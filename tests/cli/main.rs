@@ -21,3 +21,4 @@ mod status;
 mod support;
 mod viewers;
 mod wait;
+mod web;

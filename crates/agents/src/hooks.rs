@@ -7,6 +7,7 @@ use jsonc_parser::cst::{CstInputValue, CstNode, CstObject, CstRootNode};
 use serde::Deserialize;
 use serde_json::{Value, json};
 
+use crate::reply::Piece;
 use crate::spool::{Lead, Signal};
 
 /// Names cotter's program, in a session and nowhere else.
@@ -41,11 +42,15 @@ pub struct Payload {
     #[serde(rename = "terminationReason")]
     pub termination_reason: Option<Value>,
     pub error: Option<Value>,
+    /// A piece of a reply, and its place in that.
+    pub delta: String,
+    pub index: u64,
     /// From cotter's own plugin, which needs no translating.
     pub signals: Vec<Signal>,
 }
 
 pub(crate) const STARTS: &str = "SessionStart";
+pub(crate) const DISPLAYS: &str = "MessageDisplay";
 
 impl Payload {
     pub fn parse(bytes: &[u8]) -> serde_json::Result<Self> {
@@ -64,6 +69,9 @@ impl Payload {
             })],
             "PreToolUse" | "PermissionRequest" | "BeforeTool" => vec![Signal::MayAsk],
             "UserPromptSubmit" => vec![Signal::Prompted],
+            DISPLAYS if self.agent_id.is_none() => {
+                vec![Signal::Writes(Piece { text: self.delta.clone(), is_first: self.index == 0 })]
+            }
             _ => Vec::new(),
         }
     }

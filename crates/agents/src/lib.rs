@@ -17,6 +17,7 @@ mod json;
 mod opencode;
 mod pi;
 mod qoder;
+pub mod reply;
 pub mod spool;
 pub mod survey;
 pub mod transcript;

@@ -12,6 +12,7 @@ use jiff::{SignedDuration, Timestamp};
 use serde::{Deserialize, Serialize};
 
 use crate::Binding;
+use crate::reply::Piece;
 use crate::transcript::Tail;
 
 /// A full spool becomes the previous one, so the two never hold much more than twice this.
@@ -29,6 +30,8 @@ pub enum Signal {
     Prompted,
     /// A dialog may open as soon as this hook returns.
     MayAsk,
+    /// More of its reply, which goes to a file of its own.
+    Writes(Piece),
 }
 
 /// A conversation whose file may still have to be looked for.
@@ -86,7 +89,7 @@ impl Heard {
     fn add(&mut self, Entry { at, agent, signal }: Entry<Signal>) {
         let known = self.lead.as_ref().map(|known| &known.signal);
         let mut lead = match signal {
-            Signal::MayAsk => return,
+            Signal::MayAsk | Signal::Writes(_) => return,
             Signal::Prompted => return self.prompted_at = Some(at),
             Signal::Said(signal) => return self.said = Some(Entry { at, agent, signal }),
             Signal::Bound(lead) => {

@@ -17,10 +17,10 @@ use tokio::net::UnixStream;
 use tokio::time::{Instant, sleep, timeout};
 
 use crate::{
-    Answer, Code, Daemon, EventsQuery, Explained, FOLDERS_HEADER, Filter, Found, HistoryQuery, Hit,
-    Kill, ListQuery, NewPrompt, NewSession, Page, Problem, Progress, PromptQuery, Receipt, Rename,
-    Report, SearchQuery, Session, Stage, Summary, UsageQuery, Wait, WaitQuery, Waited, history,
-    socket,
+    Answer, Code, Daemon, EventsQuery, Explained, FOLDERS_HEADER, Filter, Found, Grant,
+    HistoryQuery, Hit, Invitation, Kill, ListQuery, NewPrompt, NewSession, NewToken, Page, Problem,
+    Progress, PromptQuery, Receipt, Rename, Report, SearchQuery, Serving, Session, Stage, Summary,
+    Token, UsageQuery, Wait, WaitQuery, Waited, Web, history, socket,
 };
 
 /// Well past a held read, and the first reading of a transcript of many gigabytes.
@@ -375,6 +375,35 @@ impl Client {
 
     pub async fn usage(&self, filter: &Filter, query: &UsageQuery) -> Result<Found<Report>> {
         self.surely(Call::of_history(Method::GET, &["usage"]).query(filter).query(query)).await
+    }
+
+    pub async fn web(&self) -> Result<Web> {
+        self.surely(Call::new(Method::GET, &["web"])).await
+    }
+
+    pub async fn start_web(&self, serving: &Serving) -> Result<Web> {
+        self.surely(Call::new(Method::PUT, &["web"]).body(serving)).await
+    }
+
+    pub async fn stop_web(&self) -> Result<Web> {
+        self.surely(Call::new(Method::DELETE, &["web"])).await
+    }
+
+    pub async fn invite(&self) -> Result<Invitation> {
+        self.surely(Call::new(Method::POST, &["invitations"])).await
+    }
+
+    pub async fn grants(&self) -> Result<Vec<Grant>> {
+        self.surely(Call::new(Method::GET, &["grants"])).await
+    }
+
+    pub async fn revoke(&self, id: &str) -> Result<Grant> {
+        self.surely(Call::new(Method::DELETE, &["grants", id])).await
+    }
+
+    pub async fn create_token(&self, token: &NewToken) -> Result<Token> {
+        self.start().await?;
+        self.once(Call::new(Method::POST, &["tokens"]).body(token)).await
     }
 
     pub async fn progress(&self) -> Result<Progress> {

@@ -6,6 +6,8 @@ mod history;
 mod page;
 mod session;
 pub mod socket;
+mod views;
+mod web;
 
 pub use client::{Client, Error};
 pub use cotter_history::{Filter, Found, Grouping, Hit, Limit, Progress, Report, Row, Summary};
@@ -18,6 +20,14 @@ pub use page::{Conversation, EventsQuery, Page, Wait};
 use serde::{Deserialize, Serialize};
 pub use session::{Evidence, Explained, Kill, ListQuery, NewSession, Rename, Session};
 use utoipa::ToSchema;
+pub use views::{
+    Card, Changes, ExportQuery, ImagesQuery, Inbox, Reply, Startable, TerminalNews, TerminalOrder,
+    TerminalQuery, Upload, UploadQuery,
+};
+pub use web::{
+    Access, Front, Grant, GrantKind, Invitation, Login, NewToken, Serving, Subscription,
+    SubscriptionKeys, Token, Web,
+};
 
 #[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
 pub struct Daemon {
@@ -46,8 +56,12 @@ pub enum Code {
     NotFound,
     /// The request is sound, but the session's state forbids it.
     Conflict,
-    /// An agent may not do this.
+    /// The token is missing, wrong, revoked or expired.
+    Unauthorized,
+    /// This caller may not do this.
     Forbidden,
+    TooLarge,
+    TooMany,
     /// The request that was to be answered is no longer the one that is open.
     StaleRequest,
     /// The cursor belongs to another conversation.

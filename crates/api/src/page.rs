@@ -9,6 +9,9 @@ pub struct EventsQuery {
     /// The cursor of a page or an event. Without one, reading starts at the beginning.
     #[param(value_type = Option<String>)]
     pub after: Option<Cursor>,
+    /// The cursor of the last event to read. `recent` then counts back from there, and nothing is held.
+    #[param(value_type = Option<String>)]
+    pub upto: Option<Cursor>,
     #[serde(default)]
     #[param(inline)]
     pub wait: Wait,
@@ -26,7 +29,12 @@ pub struct EventsQuery {
 
 impl EventsQuery {
     pub fn selection(&self) -> Selection {
-        Selection { kinds: self.types, recent: self.recent, limit: self.limit }
+        Selection {
+            kinds: self.types,
+            recent: self.recent,
+            limit: self.limit,
+            upto: self.upto.map(|upto| upto.place),
+        }
     }
 
     /// Moves on to what follows a page.

@@ -112,7 +112,7 @@ pub struct NewSession {
     pub command: Vec<OsText>,
     #[schema(value_type = String)]
     pub cwd: OsText,
-    /// Pairs of name and value. By default the daemon's own.
+    /// Pairs of name and value. By default a login shell's.
     #[schema(value_type = Option<Vec<Vec<String>>>)]
     pub env: Option<Vec<(OsText, OsText)>>,
     /// `{cols, rows}`; 120 by 40 by default.
@@ -131,6 +131,26 @@ pub struct NewSession {
     /// The caller's `cotter`, which hooks run. The daemon's own may be gone after an upgrade.
     #[schema(value_type = Option<String>)]
     pub cotter: Option<OsText>,
+}
+
+impl NewSession {
+    /// Of a caller who has nothing more to give it.
+    pub fn of(name: Option<Name>, command: Vec<OsText>, cwd: OsText) -> Self {
+        Self {
+            name,
+            command,
+            cwd,
+            env: None,
+            size: None,
+            parent: None,
+            group: None,
+            ephemeral: false,
+            will_attach: false,
+            umask: None,
+            open_files: None,
+            cotter: None,
+        }
+    }
 }
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize, ToSchema)]

@@ -7,7 +7,7 @@ use serde::{Deserialize, Deserializer, Serialize, Serializer, de};
 use serde_json::Value;
 use strum::VariantArray;
 
-use crate::{Body, Event, Json, Kind};
+use crate::{Body, Event, Json, Kind, Place};
 
 /// A set of event types, written with commas between.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -80,6 +80,8 @@ pub struct Selection {
     pub recent: Option<usize>,
     /// The most code points of any one text.
     pub limit: Option<usize>,
+    /// Stop here, which `recent` then takes for the end.
+    pub upto: Option<Place>,
 }
 
 impl Selection {

@@ -15,6 +15,24 @@ use crate::{Result, blocking};
 
 pub type Folders = Vec<(&'static dyn Agent, PathBuf)>;
 
+#[derive(Clone)]
+pub struct Asker {
+    pub folders: Folders,
+    /// The one conversation that they can see.
+    pub only: Option<String>,
+}
+
+impl Asker {
+    pub fn with(mut self, more: Folders) -> Self {
+        for (agent, folder) in more {
+            if !self.folders.iter().any(|(_, known)| *known == folder) {
+                self.folders.push((agent, folder));
+            }
+        }
+        self
+    }
+}
+
 pub struct Archive {
     pub history: History,
     home: Home,
@@ -27,7 +45,7 @@ impl Archive {
 
     pub async fn ask<T: Send + 'static>(
         self: &Arc<Self>,
-        folders: Folders,
+        Asker { folders, only }: Asker,
         question: impl FnOnce(&History, &Caller) -> Result<T, cotter_history::Error> + Send + 'static,
     ) -> Result<T> {
         let (archive, cancel) = (self.clone(), Cancel::default());
@@ -38,7 +56,8 @@ impl Archive {
             archive.home.private("history")?;
             // Read now, so that a price that was saved a moment ago counts.
             let prices = archive.home.config()?.prices;
-            question(&archive.history, &Caller { folders, prices, cancel }).map_err(Problem::from)
+            question(&archive.history, &Caller { folders, only, prices, cancel })
+                .map_err(Problem::from)
         });
         let (answer, archive) = (answer.await?, self.clone());
         tokio::task::spawn_blocking(move || {
@@ -50,17 +69,17 @@ impl Archive {
     /// A whole id needs no index, and is also found in `further` folders.
     pub async fn locate(
         self: &Arc<Self>,
-        folders: Folders,
+        asker: Asker,
         further: Folders,
         wanted: String,
     ) -> Result<(&'static dyn Agent, Binding)> {
-        let (all, id) = (with(folders.clone(), further), wanted.clone());
+        let (all, id) = (asker.clone().with(further).folders, wanted.clone());
         let by_id = move |(agent, folder): &(&'static dyn Agent, PathBuf)| {
             Some((*agent, agent.find(folder, &id).into_iter().find(|found| found.id == id)?))
         };
         match blocking(move || all.iter().find_map(by_id)).await? {
             Some(found) => Ok(found),
-            None => self.ask(folders, move |history, caller| history.locate(caller, &wanted)).await,
+            None => self.ask(asker, move |history, caller| history.locate(caller, &wanted)).await,
         }
     }
 
@@ -72,18 +91,9 @@ impl Archive {
 
     /// Agents delete old transcripts, whether or not anybody has asked what they cost.
     pub async fn note_usage(self: &Arc<Self>, own: Folders) {
-        let folders = with(Setting::own().all_folders(), own);
-        self.ask(folders, History::refresh).await.unwrap_or_else(|problem| eprintln!("{problem}"));
+        let asker = Asker { folders: Setting::own().all_folders(), only: None }.with(own);
+        self.ask(asker, History::refresh).await.unwrap_or_else(|problem| eprintln!("{problem}"));
     }
-}
-
-fn with(mut folders: Folders, more: Folders) -> Folders {
-    for (agent, folder) in more {
-        if !folders.iter().any(|(_, known)| *known == folder) {
-            folders.push((agent, folder));
-        }
-    }
-    folders
 }
 
 /// The ids that running agents with these folders are found to be in, or were given as arguments.

@@ -31,8 +31,8 @@ pub fn launch(home: &Home, new: NewSession) -> Result<Launched> {
         .map_err(|error| Error::Invalid(error.to_string()))?;
     let cwd = working_folder(new.cwd.as_os_str().as_ref())?;
     let cotter = &new.cotter.map_or_else(programs::own_path, |path| Ok(path.as_os_str().into()))?;
-    let own = || std::env::vars_os().map(|(name, value)| (name.into(), value.into())).collect();
-    let mut environment = Environment::new(&new.env.unwrap_or_else(own));
+
+    let mut environment = Environment::new(&new.env.unwrap_or_default());
     AGENTS.into_iter().for_each(|agent| remove_traces(agent, &mut environment));
 
     let mut run: Vec<OsString> = new.command.iter().map(|word| word.as_os_str().into()).collect();

@@ -7,15 +7,19 @@
 mod archive;
 mod drive;
 mod feed;
+mod git;
 mod http;
 pub mod launch;
 mod link;
+mod login;
 mod notifier;
 mod reader;
+pub mod resume;
 mod session;
 mod sessions;
 mod settings;
 mod watch;
+mod web;
 
 use std::io;
 use std::sync::Arc;
@@ -30,6 +34,7 @@ use sessions::Sessions;
 use tokio::signal::unix::{SignalKind, signal};
 use tokio::sync::Notify;
 use watch::Watches;
+use web::Web;
 
 type Result<T, E = Problem> = std::result::Result<T, E>;
 
@@ -38,6 +43,7 @@ struct Daemon {
     sessions: Arc<Sessions>,
     feeds: Arc<Feeds>,
     archive: Arc<Archive>,
+    web: Arc<Web>,
     stop: Notify,
 }
 
@@ -56,8 +62,11 @@ pub async fn serve(home: Home, post: &Post) -> Result<()> {
     let settings = settings::follow(home.clone(), &watches);
     let feeds = Feeds::with_index(watches, marks.clone(), settings.clone());
     let archive = Archive::new(home.clone(), marks);
-    let sessions = Sessions::start(home.clone(), feeds.clone(), settings, archive.clone());
-    let daemon = Arc::new(Daemon { home, sessions, feeds, archive, stop: Notify::new() });
+    let web = Web::new(home.clone());
+    let sessions =
+        Sessions::start(home.clone(), feeds.clone(), settings, archive.clone(), web.clone());
+    let daemon = Arc::new(Daemon { home, sessions, feeds, archive, web, stop: Notify::new() });
+    daemon.web.resume(&daemon);
     let (mut terminate, mut interrupt) =
         (signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?);
     tokio::select! {

@@ -1,4 +1,4 @@
-//! The daemon's one connection to a holder.
+//! The daemon's connections to a holder: one for its requests, and one for each viewer on the web.
 
 use std::collections::VecDeque;
 use std::io;
@@ -27,39 +27,41 @@ pub struct Pump {
     reader: Reader,
 }
 
-struct Reader {
+pub struct Reader {
     socket: OwnedReadHalf,
-    decoder: Decoder,
+    pub decoder: Decoder,
 }
 
 fn hung_up() -> Error {
     io::Error::from(io::ErrorKind::UnexpectedEof).into()
 }
 
-fn frame(verb: Verb, out: &mut Vec<u8>) -> Result<()> {
+pub fn frame(verb: Verb, out: &mut Vec<u8>) -> Result<()> {
     Ok(cotter_wire::put_json(out, &Request { id: 1, verb })?)
+}
+
+pub async fn greet(folder: Folder) -> Result<(Reader, OwnedWriteHalf, Hello)> {
+    // The usual case is at once. Only a socket that is gone is worth a thread to wait in.
+    let socket = match folder.try_socket() {
+        Ok(socket) => socket,
+        Err(_) => tokio::task::spawn_blocking(move || folder.socket())
+            .await
+            .map_err(io::Error::from)??,
+    };
+    socket.set_nonblocking(true)?;
+    let (socket, mut writer) = UnixStream::from_std(socket)?.into_split();
+    let (mut reader, mut greeting) = (Reader { socket, decoder: Decoder::default() }, Vec::new());
+    frame(Verb::Hello, &mut greeting)?;
+    writer.write_all(&greeting).await?;
+    let hello = reader
+        .until(|frame| if let Frame::Json(json) = frame { check_greeting(json) } else { Ok(None) })
+        .await?;
+    Ok((reader, writer, hello))
 }
 
 impl Link {
     pub async fn open(folder: Folder) -> Result<(Self, Pump, Hello)> {
-        // The usual case is at once. Only a socket that is gone is worth a thread to wait in.
-        let socket = match folder.try_socket() {
-            Ok(socket) => socket,
-            Err(_) => tokio::task::spawn_blocking(move || folder.socket())
-                .await
-                .map_err(io::Error::from)??,
-        };
-        socket.set_nonblocking(true)?;
-        let (socket, mut writer) = UnixStream::from_std(socket)?.into_split();
-        let (mut reader, mut greeting) =
-            (Reader { socket, decoder: Decoder::default() }, Vec::new());
-        frame(Verb::Hello, &mut greeting)?;
-        writer.write_all(&greeting).await?;
-        let hello = reader
-            .until(
-                |frame| if let Frame::Json(json) = frame { check_greeting(json) } else { Ok(None) },
-            )
-            .await?;
+        let (reader, writer, hello) = greet(folder).await?;
         let (link, requests) = mpsc::unbounded_channel();
         Ok((Self(link), Pump { requests, writer, reader }, hello))
     }
@@ -150,10 +152,14 @@ impl Reader {
                     return Ok(taken);
                 }
             }
-            match self.socket.read(&mut buffer).await? {
-                0 => return Err(hung_up()),
-                count => self.decoder.push(&buffer[..count]),
-            }
+            self.fill(&mut buffer).await?;
         }
+    }
+
+    /// Gives the decoder what one read brings.
+    pub async fn fill(&mut self, buffer: &mut [u8]) -> Result<()> {
+        let count = self.socket.read(buffer).await?;
+        self.decoder.push(&buffer[..count]);
+        if count == 0 { Err(hung_up()) } else { Ok(()) }
     }
 }

@@ -1,6 +1,7 @@
 //! Tells the user when an agent needs them, finishes or fails: once for each event.
 
 use std::process::Stdio;
+use std::sync::Arc;
 use std::time::Duration;
 
 use cotter_conversation::status::{Activity, AttentionKind, Source};
@@ -13,6 +14,8 @@ use tokio::process::Command;
 use tokio::time::{sleep, timeout};
 
 use crate::session::{Session, sleep_till};
+use crate::web::Web;
+use crate::web::push::Note;
 
 /// Long enough for a dialog to be drawn, and for a flicker to pass.
 const GATHERING: Duration = Duration::from_millis(100);
@@ -78,7 +81,7 @@ fn current(session: &Session, was_busy: bool) -> Option<Event> {
 }
 
 /// Returns once the session has ended.
-pub async fn run(session: &Session) {
+pub async fn run(session: &Session, web: &Arc<Web>) {
     let (mut news, mut was_busy) = (session.news(), false);
     let mut told: Vec<String> = std::fs::read_to_string(session.folder.notified())
         .unwrap_or_default()
@@ -104,7 +107,7 @@ pub async fn run(session: &Session) {
                     told.join("\n").as_bytes(),
                 );
                 if is_unseen {
-                    send(session, &event, &session.config().notify);
+                    send(session, &event, &session.config().notify, web);
                 }
             }
         }
@@ -132,12 +135,21 @@ async fn is_unseen(session: &Session, event: &Event, was_busy: bool) -> bool {
     false
 }
 
-fn send(session: &Session, event: &Event, settings: &Notify) {
+fn send(session: &Session, event: &Event, settings: &Notify, web: &Arc<Web>) {
     if !settings.on.contains(&event.occasion) {
         return;
     }
     let view = session.view();
     let text = event.text.replace(char::is_control, " ");
+    let request = view.status.question().map(|request| format!("?request={}", request.request_id));
+    let note = Note {
+        title: view.name.to_string(),
+        text: text.clone(),
+        path: format!("/s/{}{}", view.id, request.unwrap_or_default()),
+        tag: view.id.to_string(),
+        is_urgent: event.occasion == Occasion::Attention,
+    };
+    web.notify(note, settings.ntfy.as_ref());
     if settings.desktop {
         tokio::spawn(deliver(
             cotter_os::desktop_notification(&format!("cotter: {}", view.name), &text).into(),

@@ -79,6 +79,14 @@ impl Reader {
         }
     }
 
+    pub(crate) async fn images(&self, after: Place, upto: Place) -> Result<Vec<String>> {
+        let Subject::Conversation(agent, binding, _) = &self.subject else { return Ok(Vec::new()) };
+        self.feeds
+            .lease(*agent, binding.clone())
+            .read(move |transcript| transcript.images(after, upto))
+            .await
+    }
+
     pub async fn page(&mut self, query: &EventsQuery) -> Result<Page> {
         let deadline = Instant::now() + HOLD;
         let mut query = query.clone();
@@ -204,7 +212,7 @@ impl Reader {
         let is_news = !reading.events.is_empty()
             || query.after.and_then(|after| after.seen).is_some_and(|before| before != seen);
         let page = Page {
-            holds: !is_news && status.activity != Activity::Exited,
+            holds: !is_news && query.upto.is_none() && status.activity != Activity::Exited,
             events: reading.events,
             cursor: Cursor { place: reading.end, seen: Some(seen), ..start },
             more: reading.more,
@@ -288,7 +296,7 @@ fn read_transcript(
 ) -> io::Result<Reading> {
     let earliest = selection
         .recent
-        .map(|count| transcript.place_before_last(count, selection.counted()))
+        .map(|count| transcript.place_before(count, selection.counted(), selection.upto))
         .transpose()?;
     let earliest = Cursor { place: earliest.unwrap_or_default(), ..start };
     let mut batch = None;
@@ -307,7 +315,7 @@ fn read_transcript(
     let (end, more) =
         batch.as_ref().map_or((Place::default(), true), |batch| (batch.end, batch.is_full));
     events.extend(batch.into_iter().flat_map(|batch| batch.events));
-    if more && with_totals {
+    if (more || selection.upto.is_some()) && with_totals {
         transcript.refresh()?;
     }
     Ok(Reading {

@@ -4,7 +4,7 @@ use std::collections::HashMap;
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
-use cotter_api::{Code, ListQuery, NewSession, Problem};
+use cotter_api::{Code, NewSession, Problem};
 use cotter_os::process;
 use cotter_os::signals::{SIGHUP, SIGINT, SIGKILL, SIGQUIT, SIGTERM};
 use cotter_session::{Error, Folder, Home, Name, SessionId};
@@ -17,7 +17,8 @@ use crate::archive::Archive;
 use crate::feed::Feeds;
 use crate::session::Session;
 use crate::settings::Settings;
-use crate::{Result, blocking, launch, locked};
+use crate::web::Web;
+use crate::{Result, blocking, launch, locked, login};
 
 /// Well past the holder's own last resort.
 const CLOSING: Duration = Duration::from_secs(15);
@@ -33,6 +34,7 @@ pub struct Sessions {
     feeds: Arc<Feeds>,
     settings: Settings,
     archive: Arc<Archive>,
+    web: Arc<Web>,
     known: Mutex<HashMap<SessionId, Arc<Session>>>,
     /// Found by id for a while after their folders have gone: followers are owed the last page.
     ephemeral: Mutex<HashMap<SessionId, Arc<Session>>>,
@@ -46,6 +48,7 @@ impl Sessions {
         feeds: Arc<Feeds>,
         settings: Settings,
         archive: Arc<Archive>,
+        web: Arc<Web>,
     ) -> Arc<Self> {
         let names = feeds.watches.subscribe(vec![home.names_folder()]);
 
@@ -54,6 +57,7 @@ impl Sessions {
             feeds,
             settings,
             archive,
+            web,
             known: Mutex::default(),
             ephemeral: Mutex::default(),
             news: watch::Sender::new(()),
@@ -105,7 +109,7 @@ impl Sessions {
         let (sessions, followed) = (self.clone(), session.clone());
         tokio::spawn(async move {
             if !followed.description().ephemeral {
-                let _ = followed.follow().await;
+                let _ = followed.follow(&sessions.web).await;
                 if followed.state(|state| state.usage.is_some()) {
                     sessions.archive.note_usage(followed.agent_folders()).await;
                 }
@@ -113,7 +117,7 @@ impl Sessions {
             }
             // Its holder removes the folder a moment before the exit is heard of.
             locked(&sessions.ephemeral).insert(followed.folder.id.clone(), followed.clone());
-            let _ = followed.follow().await;
+            let _ = followed.follow(&sessions.web).await;
             let _ = sessions.forget(followed.clone()).await;
             sleep(LAST_PAGE).await;
             locked(&sessions.ephemeral).remove(&followed.folder.id);
@@ -131,14 +135,6 @@ impl Sessions {
         self.scan().iter().filter(|session| session.folder.holder().is_some()).count()
     }
 
-    /// Oldest first.
-    pub async fn list(self: &Arc<Self>, query: &ListQuery) -> Vec<cotter_api::Session> {
-        let mut views: Vec<_> = self.all().await.iter().map(|session| session.view()).collect();
-        views.retain(|view| query.shows(view));
-        views.sort_by(|a, b| (a.created_at, &a.id).cmp(&(b.created_at, &b.id)));
-        views
-    }
-
     pub async fn find(self: &Arc<Self>, wanted: &str) -> Result<Arc<Session>> {
         let ephemeral =
             SessionId::parse(wanted).and_then(|id| locked(&self.ephemeral).get(&id).cloned());
@@ -147,7 +143,10 @@ impl Sessions {
         Ok(session)
     }
 
-    pub async fn create(self: &Arc<Self>, new: NewSession) -> Result<Arc<Session>> {
+    pub async fn create(self: &Arc<Self>, mut new: NewSession) -> Result<Arc<Session>> {
+        if new.env.is_none() {
+            new.env = Some(login::variables().await);
+        }
         let (home, will_attach) = (self.home.clone(), new.will_attach);
         let launched = blocking(move || launch::launch(&home, new)).await??;
         // Adopted while its output still waits, so that not even a brief life is missed.
@@ -250,6 +249,7 @@ impl Sessions {
         let (home, folder) = (self.home.clone(), session.folder.clone());
         blocking(move || home.forget(&folder, &name)).await??;
         locked(&self.known).remove(&session.folder.id);
+        self.news.send_replace(());
         Ok(())
     }
 }

@@ -324,7 +324,9 @@ impl Catalog {
             self.ledger.take().filter(|ledger| ledger.prices.stamp() == caller.prices.stamp());
         let ledger = kept.map_or_else(|| self.add_up(&caller.prices), Ok)?;
         let in_scope = self.sources.values().filter(|source| is_in(&self.scope, source));
-        Ok((Threads::new(in_scope, &self.names, &self.titles), self.ledger.insert(ledger)))
+        let threads =
+            Threads::new(in_scope, &self.names, &self.titles).limited_to(caller.only.as_deref());
+        Ok((threads, self.ledger.insert(ledger)))
     }
 
     /// Returns the conversation's id.

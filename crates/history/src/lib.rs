@@ -54,6 +54,8 @@ pub enum Error {
 #[derive(Clone)]
 pub struct Caller {
     pub folders: Vec<(&'static dyn Agent, PathBuf)>,
+    /// The one conversation that they can see, with its subagents.
+    pub only: Option<String>,
     pub prices: Arc<Prices>,
     pub cancel: Cancel,
 }
@@ -175,7 +177,7 @@ impl History {
 
     pub fn locate(&self, caller: &Caller, wanted: &str) -> Result<(&'static dyn Agent, Binding)> {
         self.with_catalog(caller, |catalog| {
-            let source = catalog.threads().find(wanted)?.source;
+            let source = catalog.threads().limited_to(caller.only.as_deref()).find(wanted)?.source;
             Ok((source.agent, source.binding.clone()))
         })
     }
@@ -206,8 +208,9 @@ impl History {
         limit: usize,
     ) -> Result<Found<Vec<Hit>>> {
         let query = search::Query::parse(text)?;
-        let Found { found: documents, mut notes } =
-            self.ask(caller, |catalog| Ok(search::documents(&catalog.threads(), filter)))?;
+        let Found { found: documents, mut notes } = self.ask(caller, |catalog| {
+            Ok(search::documents(&catalog.threads(), filter, caller.only.as_deref()))
+        })?;
         let found = self.with_index(|index| {
             index.prune(&caller.scope(), &documents)?;
             index.extend(caller, &documents, &Job::new(&self.meters[1], &caller.cancel))?;
@@ -225,7 +228,7 @@ impl History {
             if catalog.take_losses()? {
                 remaining = Some((
                     catalog.scope().to_vec(),
-                    search::documents(&catalog.threads(), &Filter::default()),
+                    search::documents(&catalog.threads(), &Filter::default(), None),
                 ));
             }
         }

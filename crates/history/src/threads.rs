@@ -75,6 +75,14 @@ impl<'a> Threads<'a> {
         Self { all, places, names, titles }
     }
 
+    /// As if there were no conversation but that one, where one is given.
+    pub fn limited_to(self, only: Option<&str>) -> Self {
+        let Some(top) = only else { return self };
+        let own =
+            self.all().filter(|thread| thread.top == top).flat_map(|thread| thread.sources.clone());
+        Self::new(own, self.names, self.titles)
+    }
+
     /// Deleted ones too.
     pub fn all(&self) -> impl Iterator<Item = &Thread<'a>> {
         self.all.iter()

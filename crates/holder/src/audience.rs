@@ -7,7 +7,7 @@ use std::time::Instant;
 
 use cotter_screen::input::Input;
 use cotter_screen::{Answerer, Query};
-use cotter_wire::{Answer, Attached, Exit, Position, Role};
+use cotter_wire::{Answer, Attached, Exit, Position, Role, Size};
 
 use crate::connection::{ClientId, STALL};
 use crate::session::Session;
@@ -80,6 +80,15 @@ impl Audience {
             self.fit(index, session);
         } else {
             self.viewers[index].repaint();
+        }
+    }
+
+    pub fn claim(&mut self, index: usize, size: Size, session: &mut Session) {
+        let viewer = &mut self.viewers[index];
+        if viewer.role != Role::ReadOnly {
+            self.keystrokes += 1;
+            (viewer.claim, viewer.size) = (Some(self.keystrokes), Some(size));
+            self.fit(index, session);
         }
     }
 

@@ -202,6 +202,12 @@ impl Holder {
                     viewer.connection.reply(id, Answer::Done {});
                     self.audience.window_changed(index, &mut self.session);
                 }
+                Incoming::Request(Request { id, verb: Verb::Claim { size } })
+                    if size.checked().is_ok() =>
+                {
+                    viewer.connection.reply(id, Answer::Done {});
+                    self.audience.claim(index, size, &mut self.session);
+                }
                 Incoming::Request(Request { id, verb: Verb::Detach }) => {
                     viewer.connection.reply(id, Answer::Done {});
                     viewer.leave(&self.session, None);

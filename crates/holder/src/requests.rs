@@ -206,7 +206,9 @@ fn answer(verb: Verb, session: &mut Session, viewers: &[Viewer]) -> Result<Answe
         Verb::Spawn(_) => {
             return Err(Failure::new(Fault::Refused, "this holder already has its program"));
         }
-        Verb::Detach => return Err(bad_request("this connection is not attached")),
+        Verb::Detach | Verb::Claim { .. } => {
+            return Err(bad_request("this connection is not attached"));
+        }
         Verb::Attach(_) | Verb::Dump { .. } | Verb::Watch { .. } | Verb::Unknown => {
             let message = format!(
                 "this session's holder (cotter {}) is too old for that",

@@ -18,6 +18,6 @@ mod platform;
 
 pub use cancel::Cancel;
 pub use platform::{
-    Lookout, desktop_notification, give_way, logout_risk, release_free_memory, use_one_heap,
-    widen_pipe,
+    Lookout, browser, desktop_notification, give_way, logout_risk, release_free_memory,
+    use_one_heap, widen_pipe,
 };

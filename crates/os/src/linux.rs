@@ -70,6 +70,14 @@ pub fn surroundings(pid: u32) -> Option<Surroundings> {
     })
 }
 
+/// Takes a URL. With no desktop there is none: a text browser would use up a login link.
+pub fn browser() -> Option<Command> {
+    ["DISPLAY", "WAYLAND_DISPLAY"]
+        .into_iter()
+        .find_map(std::env::var_os)
+        .map(|_| Command::new("xdg-open"))
+}
+
 pub fn desktop_notification(title: &str, text: &str) -> Command {
     let mut command = Command::new("notify-send");
     // It reads backslashes as escapes, and the desktop reads the rest as markup.

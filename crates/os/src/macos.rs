@@ -63,6 +63,11 @@ pub fn surroundings(_: u32) -> Option<Surroundings> {
     None
 }
 
+/// Takes a URL. Over SSH it would open on a screen that nobody is at.
+pub fn browser() -> Option<Command> {
+    std::env::var_os("SSH_CONNECTION").is_none().then(|| Command::new("/usr/bin/open"))
+}
+
 pub fn desktop_notification(title: &str, text: &str) -> Command {
     let script =
         "on run argv\ndisplay notification (item 2 of argv) with title (item 1 of argv)\nend run";

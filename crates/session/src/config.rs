@@ -92,6 +92,9 @@ pub struct Notify {
     pub desktop: bool,
     /// Run by `sh`, with JSON as its input.
     pub command: Option<String>,
+    /// The address of an ntfy topic.
+    #[serde(deserialize_with = "topic")]
+    pub ntfy: Option<url::Url>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -109,8 +112,17 @@ impl Default for Notify {
             on: vec![Occasion::Attention, Occasion::Finished, Occasion::Failed],
             desktop: true,
             command: None,
+            ntfy: None,
         }
     }
+}
+
+fn topic<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<url::Url>, D::Error> {
+    let url = url::Url::parse(String::deserialize(deserializer)?.trim()).ok();
+    let url = url.filter(|url| ["http", "https"].contains(&url.scheme()) && url.path() != "/");
+    url.map(Some).ok_or_else(|| {
+        de::Error::custom("give the topic's whole address, as in https://ntfy.sh/TOPIC")
+    })
 }
 
 /// Reads `500ms`, `30s`, `1h30m` or `7d`.

@@ -64,6 +64,20 @@ impl Folder {
         Some(Home::at(self.path.ancestors().nth(2)?.to_owned()).last_hook(agent))
     }
 
+    /// The reply that its agent is writing.
+    pub fn reply(&self) -> PathBuf {
+        self.path.join("reply")
+    }
+
+    /// An ephemeral session keeps none of its output on disk.
+    pub fn reply_if_kept(&self) -> Option<PathBuf> {
+        (!self.description().ok()?.ephemeral).then(|| self.reply())
+    }
+
+    pub fn uploads(&self) -> PathBuf {
+        self.path.join("uploads")
+    }
+
     pub fn prompts(&self) -> PathBuf {
         self.path.join("prompts.jsonl")
     }

@@ -24,6 +24,10 @@ pub enum Verb {
     Resize {
         size: Size,
     },
+    /// From a viewer: takes control without typing, with a window of this size.
+    Claim {
+        size: Size,
+    },
     /// To every process of the session.
     Signal {
         signal: i32,

@@ -95,7 +95,7 @@ impl Server {
             types: if tools { SPOKEN.union(Kinds::TOOLS) } else { SPOKEN },
             limit: Some(limit.unwrap_or(2000).min(LONGEST_TEXT)),
             wait: cotter_api::Wait::None,
-            worker: None,
+            ..EventsQuery::default()
         };
         let mut page = Pages::named(&self.home, &self.daemon, &session)?.next(&query).await?;
         let (count, mut note) = (page.events.len(), "");

@@ -1,4 +1,4 @@
-use std::io::{BufRead, BufReader, Write};
+use std::io::{BufRead, BufReader, Read, Write};
 use std::os::unix::net::UnixStream;
 
 use serde_json::Value;
@@ -6,7 +6,7 @@ use serde_json::Value;
 use super::{DEADLINE, World};
 
 /// A request to the daemon that has been sent, and whose answer may be yet to come.
-pub struct Pending(BufReader<UnixStream>);
+pub struct Pending(BufReader<Box<dyn Read + Send>>);
 
 impl World {
     pub fn daemon_socket(&self) -> UnixStream {
@@ -21,10 +21,7 @@ impl World {
 
     /// `request` is a method and a target; each header ends in CR LF.
     pub fn send(&self, request: &str, headers: &str, body: &str) -> Pending {
-        let mut socket = self.daemon_socket();
-        let content = format!("Content-Type: application/json\r\nContent-Length: {}", body.len());
-        write!(socket, "{request} HTTP/1.0\r\n{headers}{content}\r\n\r\n{body}").unwrap();
-        Pending(BufReader::new(socket))
+        Pending::over(self.daemon_socket(), request, headers, body)
     }
 
     pub fn ask(&self, target: &str) -> Pending {
@@ -38,8 +35,26 @@ impl World {
 }
 
 impl Pending {
+    pub fn over(
+        mut socket: impl Read + Write + Send + 'static,
+        request: &str,
+        headers: &str,
+        body: &str,
+    ) -> Self {
+        let content = format!("Content-Type: application/json\r\nContent-Length: {}", body.len());
+        socket
+            .write_all(format!("{request} HTTP/1.0\r\n{headers}{content}\r\n\r\n{body}").as_bytes())
+            .unwrap();
+        Self(BufReader::new(Box::new(socket)))
+    }
+
+    /// With its head.
+    pub fn text(self) -> String {
+        std::io::read_to_string(self.0).unwrap()
+    }
+
     pub fn answer(self) -> (u16, Value) {
-        let response = std::io::read_to_string(self.0).unwrap();
+        let response = self.text();
         let (head, body) = response.split_once("\r\n\r\n").unwrap();
         (head.split(' ').nth(1).unwrap().parse().unwrap(), serde_json::from_str(body).unwrap())
     }

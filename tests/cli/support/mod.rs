@@ -7,6 +7,7 @@ mod world;
 
 use std::time::{Duration, Instant};
 
+pub use http::Pending;
 pub use puppet::Puppet;
 use serde_json::Value;
 pub use stand_in::{StandIn, answer, call, dated, prompt};

@@ -9,19 +9,24 @@ use uuid::Uuid;
 
 use crate::arguments::Arguments;
 use crate::hooks::{self, GlobalHook};
-use crate::{Launch, Site};
+use crate::{Agent, Launch, Site};
 
-const HOOKS: [&str; 3] = [hooks::STARTS, "UserPromptSubmit", "PreToolUse"];
+const HOOKS: [&str; 4] = [hooks::STARTS, "UserPromptSubmit", "PreToolUse", hooks::DISPLAYS];
 const RESUME: [&str; 2] = ["--resume", "-r"];
 /// With any of these the user has picked the conversation.
 const PICKERS: [&str; 7] =
     ["--session-id", "--resume", "-r", "--continue", "-c", "--from-pr", "--teleport"];
 
+/// The last is not known of the agents that took over the others.
+fn events(agent: &str) -> &'static [&'static str] {
+    if agent == super::Claude.name() { &HOOKS } else { &HOOKS[..3] }
+}
+
 pub fn global_hook(agent: &str, file: PathBuf) -> GlobalHook {
     GlobalHook {
         file,
         section: "hooks",
-        events: &HOOKS,
+        events: events(agent),
         entry: hooks::group(agent),
         needed_for: None,
     }
@@ -90,7 +95,7 @@ fn read_settings(file: &Path) -> Option<Value> {
 
 fn with_hooks(mut settings: Value, agent: &str) -> Option<String> {
     let events = settings.as_object_mut()?.entry("hooks").or_insert(json!({})).as_object_mut()?;
-    for event in HOOKS {
+    for &event in self::events(agent) {
         events.entry(event).or_insert(json!([])).as_array_mut()?.push(hooks::group(agent));
     }
     Some(settings.to_string())

@@ -4,6 +4,7 @@
 //! records from there, so a read from a cursor cannot disagree with a read of the whole.
 
 mod files;
+mod images;
 mod marks;
 mod skim;
 
@@ -350,7 +351,20 @@ impl Transcript {
     /// The place before the last `count` events of these kinds, and before the start of their turn
     /// if that comes just before them.
     pub fn place_before_last(&mut self, count: usize, kinds: Kinds) -> io::Result<Place> {
-        let end = self.refresh()?;
+        self.place_before(count, kinds, None)
+    }
+
+    /// The same, counted back from `upto` if that is given.
+    pub fn place_before(
+        &mut self,
+        count: usize,
+        kinds: Kinds,
+        upto: Option<Place>,
+    ) -> io::Result<Place> {
+        let end = match upto {
+            Some(upto) => self.check().map(|()| upto)?,
+            None => self.refresh()?,
+        };
         if count == 0 {
             return Ok(end);
         }
@@ -366,6 +380,9 @@ impl Transcript {
                 |_| Kinds::NONE,
                 |fold| {
                     for (place, emission) in fold.drain() {
+                        if upto.is_some_and(|upto| place.is_after(upto)) {
+                            return ControlFlow::Break(());
+                        }
                         let start = before_turn.take().unwrap_or(previous);
                         if kinds.contains(emission.kind) && !emission.is_amendment {
                             starts.push_back(start);
@@ -405,6 +422,8 @@ impl Transcript {
             |fold: &Fold| (fold.place.offset, fold.place.digest) == (from.offset, from.digest);
         let mut is_found = is_there(&fold);
         let (mut events, mut weight) = (Vec::new(), 0);
+        let has_arrived =
+            |fold: &Fold| selection.upto.is_some_and(|upto| fold.place.offset >= upto.offset);
         let wanted = |end| if end >= from.offset { selection.kinds } else { Kinds::NONE };
         let flow = self.run(&mut fold, wanted, |fold| {
             is_found |= is_there(fold);
@@ -416,20 +435,27 @@ impl Transcript {
                 };
             }
             for (place, Emission { seq, turn, time, body, .. }) in fold.drain() {
-                let Some(body) = body.filter(|_| place.is_after(from)) else { continue };
+                let is_wanted =
+                    place.is_after(from) && selection.upto.is_none_or(|upto| !place.is_after(upto));
+                let Some(body) = body.filter(|_| is_wanted) else { continue };
                 let cursor = Cursor { place, seen: None, ..after };
                 let mut event = Event { seq, cursor, turn, time, body, truncated: false };
                 selection.clip(&mut event);
                 weight += event.weight();
                 merge(&mut events, event);
             }
-            if events.len() < enough && weight < BATCH_BYTES {
+            if events.len() < enough && weight < BATCH_BYTES && !has_arrived(fold) {
                 ControlFlow::Continue(())
             } else {
                 ControlFlow::Break(())
             }
         })?;
-        Ok(is_found.then_some(Batch { events, end: fold.place, is_full: flow.is_break() }))
+        let end = selection.upto.filter(|_| has_arrived(&fold)).unwrap_or(fold.place);
+        Ok(is_found.then_some(Batch {
+            events,
+            end,
+            is_full: flow.is_break() && !has_arrived(&fold),
+        }))
     }
 }
 

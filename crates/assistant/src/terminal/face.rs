@@ -15,7 +15,7 @@ use super::editor::Editor;
 use super::host::{Host, State};
 use super::story::Story;
 use super::styles::{ACCENT, FAINT, PLAIN};
-use crate::link::{Decision, Link, Update};
+use crate::link::{Decision, Link, Update, Voice};
 
 pub const TICK: Duration = Duration::from_millis(100);
 const SPINNER: [char; 10] = ['⠋', '⠙', '⠹', '⠸', '⠼', '⠴', '⠦', '⠧', '⠇', '⠏'];
@@ -73,8 +73,14 @@ impl Face {
 
     pub fn update(&mut self, update: Update) {
         match update {
-            Update::Delta(voice, text) => self.story.hear(voice, &text),
+            Update::Delta(voice, text) => {
+                if voice == Voice::Answer {
+                    self.host.add_to_reply(&text);
+                }
+                self.story.hear(voice, &text);
+            }
             Update::Recorded(record) => {
+                self.host.end_reply();
                 if let Record::TurnEnd { outcome, .. } = record {
                     self.resting = match outcome {
                         Outcome::Completed => State::Done,

@@ -1,11 +1,14 @@
 //! What the agent tells the session that it runs in, in the ways that any other agent has.
 
 use std::ffi::OsString;
+use std::path::PathBuf;
 use std::process::Stdio;
 
 use base64::prelude::{BASE64_STANDARD, Engine};
 use cotter_agents::builtin::Builtin;
+use cotter_agents::reply::Piece;
 use cotter_agents::{Agent, Binding, Setting, hooks};
+use cotter_session::Folder;
 use serde_json::{Value, json};
 use tokio::io::AsyncWriteExt;
 use tokio::process::Command;
@@ -27,11 +30,34 @@ pub struct Host {
     /// `None` outside a session.
     program: Option<OsString>,
     reported: Option<State>,
+    /// Where the session takes the reply that is being written.
+    reply: Option<PathBuf>,
+    has_begun_reply: bool,
 }
 
 impl Host {
     pub fn around(setting: &Setting) -> Self {
-        Self { program: setting.get(hooks::PROGRAM).cloned(), reported: None }
+        let reply = setting
+            .get(hooks::FOLDER)
+            .and_then(|folder| Folder::at(folder.into())?.reply_if_kept());
+        Self {
+            program: setting.get(hooks::PROGRAM).cloned(),
+            reported: None,
+            reply,
+            has_begun_reply: false,
+        }
+    }
+
+    pub fn add_to_reply(&mut self, text: &str) {
+        let piece = Piece {
+            text: text.to_owned(),
+            is_first: !std::mem::replace(&mut self.has_begun_reply, true),
+        };
+        let _ = self.reply.as_deref().map(|file| piece.add_to(file));
+    }
+
+    pub fn end_reply(&mut self) {
+        self.has_begun_reply = false;
     }
 
     async fn hook(program: Option<OsString>, payload: Value) -> Option<()> {

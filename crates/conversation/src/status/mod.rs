@@ -62,6 +62,9 @@ pub struct Attention {
     pub detail: String,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub options: Vec<String>,
+    /// Several options may be chosen, by their numbers with commas between.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub takes_several: bool,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema)]

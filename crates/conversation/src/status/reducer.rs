@@ -75,6 +75,7 @@ fn attention(kind: AttentionKind, reason: &str, since: Timestamp, mark: &str) ->
         since,
         detail: String::new(),
         options: Vec::new(),
+        takes_several: false,
     }
 }
 
@@ -171,6 +172,7 @@ impl Judge<'_> {
         if let Some(shown) = shown {
             (request.detail, request.options) =
                 (shown.what.text.clone(), shown.what.options.clone());
+            request.takes_several = !shown.what.ticks.is_empty();
         }
         Some(request)
     }

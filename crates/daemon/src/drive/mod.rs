@@ -16,5 +16,5 @@ mod waits;
 pub use courier::{run, settle_after_exit};
 pub use dialogs::{answer, interrupt};
 pub use queue::Queue;
-pub use receipts::{cancel, pending, receipt, submit};
+pub use receipts::{cancel, receipt, receipts, submit};
 pub use waits::wait;

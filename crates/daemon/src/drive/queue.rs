@@ -181,8 +181,17 @@ impl Queue {
         self.last(|prompt| prompt.id == id).ok_or_else(unknown)
     }
 
+    /// Those that wait, and this many of the last.
+    pub fn recent(&self, count: usize) -> Vec<Prompt> {
+        let prompts = locked(&self.prompts);
+        let is_shown = |(index, prompt): &(usize, &Prompt)| {
+            prompt.state().is_pending() || index + count >= prompts.len()
+        };
+        prompts.iter().enumerate().filter(is_shown).map(|(_, prompt)| prompt.clone()).collect()
+    }
+
     pub fn pending(&self) -> Vec<Prompt> {
-        locked(&self.prompts).iter().filter(|prompt| prompt.state().is_pending()).cloned().collect()
+        self.recent(0)
     }
 
     /// `decide` gives the prompt to store, and sees a queue that nobody else is changing.

@@ -77,8 +77,9 @@ pub async fn cancel(session: &Session, id: &str) -> Result<Receipt> {
     }
 }
 
-pub fn pending(session: &Session) -> Vec<Receipt> {
-    session.queue.pending().iter().map(|prompt| describe(session, prompt)).collect()
+/// Of those that wait, and of the last `settled`.
+pub fn receipts(session: &Session, settled: usize) -> Vec<Receipt> {
+    session.queue.recent(settled).iter().map(|prompt| describe(session, prompt)).collect()
 }
 
 fn describe(session: &Session, prompt: &Prompt) -> Receipt {

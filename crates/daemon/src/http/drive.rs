@@ -1,13 +1,18 @@
 use axum::Json;
 use axum::extract::rejection::PathRejection;
-use axum::extract::{ConnectInfo, Path, State};
+use axum::extract::{Path, State};
 use axum::http::HeaderMap;
+use axum::response::Response;
 use cotter_api::{
     Answer, Code, Explained, NewPrompt, Problem, PromptQuery, Receipt, Session, WaitQuery, Waited,
 };
+use futures_util::stream;
 
-use super::{Body, Id, Params, Peer, Result, Shared};
+use super::streams::{Manner, Message};
+use super::{Body, Named, Params, Peer, Result, Shared, Who};
 use crate::drive;
+
+const STREAMED: usize = 20;
 
 type PromptId = Result<Path<(String, String)>, PathRejection>;
 
@@ -16,8 +21,7 @@ type PromptId = Result<Path<(String, String)>, PathRejection>;
     get, path = "/v1/sessions/{session}/status", params(("session" = String, Path)),
     responses((status = 200, body = Explained), (status = "4XX", body = Problem))
 )]
-pub async fn status(State(daemon): Shared, session: Id) -> Result<Json<Explained>> {
-    let session = daemon.sessions.find(&session?).await?;
+pub async fn status(session: Named) -> Result<Json<Explained>> {
     session.catch_up().await;
     Ok(Json(session.explain()))
 }
@@ -32,13 +36,12 @@ pub async fn status(State(daemon): Shared, session: Id) -> Result<Json<Explained
     responses((status = 200, body = Receipt), (status = "4XX", body = Problem))
 )]
 pub async fn send(
-    State(daemon): Shared,
-    session: Id,
+    session: Named,
     headers: HeaderMap,
     query: Params<PromptQuery>,
     prompt: Body<NewPrompt>,
 ) -> Result<Json<Receipt>> {
-    let (session, query) = (daemon.sessions.find(&session?).await?, query?);
+    let query = query?;
     let key = headers
         .get("idempotency-key")
         .map(|key| String::from_utf8_lossy(key.as_bytes()).into_owned());
@@ -47,12 +50,32 @@ pub async fn send(
 }
 
 /// The prompts that are not yet delivered, oldest first.
+///
+/// As a stream: those and the last twenty, whenever one moves.
+
 #[utoipa::path(
     get, path = "/v1/sessions/{session}/prompts", params(("session" = String, Path)),
     responses((status = 200, body = Vec<Receipt>), (status = "4XX", body = Problem))
 )]
-pub async fn queue(State(daemon): Shared, session: Id) -> Result<Json<Vec<Receipt>>> {
-    Ok(Json(drive::pending(&*daemon.sessions.find(&session?).await?)))
+pub async fn queue(session: Named, manner: Manner) -> Response {
+    let settled = if manner.is_once() { 0 } else { STREAMED };
+    let lists = stream::unfold((session.0, None), move |(session, sent)| async move {
+        let mut changes = session.changes();
+        loop {
+            let receipts = drive::receipts(&session, settled);
+            let states = Some(
+                receipts
+                    .iter()
+                    .map(|receipt| (receipt.id.clone(), receipt.state))
+                    .collect::<Vec<_>>(),
+            );
+            if states != sent {
+                return Some((Message::of(&receipts), (session, states)));
+            }
+            changes.changed().await.ok()?;
+        }
+    });
+    manner.respond(lists).await
 }
 
 /// A prompt's receipt, held for up to 20 seconds while its verdict is pending.
@@ -61,12 +84,12 @@ pub async fn queue(State(daemon): Shared, session: Id) -> Result<Json<Vec<Receip
     responses((status = 200, body = Receipt), (status = "4XX", body = Problem))
 )]
 pub async fn receipt(
-    State(daemon): Shared,
+    session: Named,
     ids: PromptId,
     query: Params<PromptQuery>,
 ) -> Result<Json<Receipt>> {
-    let (session, prompt) = ids?.0;
-    Ok(Json(drive::receipt(&*daemon.sessions.find(&session).await?, &prompt, &query?.0).await?))
+    let (_, prompt) = ids?.0;
+    Ok(Json(drive::receipt(&session, &prompt, &query?.0).await?))
 }
 
 /// Cancels a prompt that is still queued.
@@ -74,9 +97,9 @@ pub async fn receipt(
     delete, path = "/v1/sessions/{session}/prompts/{prompt}", params(("session" = String, Path), ("prompt" = String, Path)),
     responses((status = 200, body = Receipt), (status = "4XX", body = Problem))
 )]
-pub async fn cancel(State(daemon): Shared, ids: PromptId) -> Result<Json<Receipt>> {
-    let (session, prompt) = ids?.0;
-    Ok(Json(drive::cancel(&*daemon.sessions.find(&session).await?, &prompt).await?))
+pub async fn cancel(session: Named, ids: PromptId) -> Result<Json<Receipt>> {
+    let (_, prompt) = ids?.0;
+    Ok(Json(drive::cancel(&session, &prompt).await?))
 }
 
 /// Held for up to 20 seconds while its verdict is pending.
@@ -84,12 +107,8 @@ pub async fn cancel(State(daemon): Shared, ids: PromptId) -> Result<Json<Receipt
     get, path = "/v1/sessions/{session}/wait", params(("session" = String, Path), WaitQuery),
     responses((status = 200, body = Waited), (status = "4XX", body = Problem))
 )]
-pub async fn wait(
-    State(daemon): Shared,
-    session: Id,
-    query: Params<WaitQuery>,
-) -> Result<Json<Waited>> {
-    Ok(Json(drive::wait(&*daemon.sessions.find(&session?).await?, &query?.0).await?))
+pub async fn wait(session: Named, query: Params<WaitQuery>) -> Result<Json<Waited>> {
+    Ok(Json(drive::wait(&session, &query?.0).await?))
 }
 
 /// Approves, denies or answers the request with this id, if it is the one that is open.
@@ -99,12 +118,15 @@ pub async fn wait(
 )]
 pub async fn answer(
     State(daemon): Shared,
-    ConnectInfo(Peer(peer)): ConnectInfo<Peer>,
-    session: Id,
+    caller: Who,
+    session: Named,
     answer: Body<Answer>,
 ) -> Result<Json<Session>> {
-    let (session, answer) = (daemon.sessions.find(&session?).await?, answer?.0);
-    if !session.config().agents_may_answer && daemon.sessions.is_an_agents_command(peer).await {
+    let answer = answer?.0;
+    if let Peer::Local(peer) = caller.peer
+        && !session.config().agents_may_answer
+        && daemon.sessions.is_an_agents_command(peer).await
+    {
         let message = "this request comes from an agent's own command, and a person should answer; `agents_may_answer = true` in the config allows it";
         return Err(Problem::new(Code::Forbidden, message).into());
     }
@@ -119,8 +141,7 @@ pub async fn answer(
     post, path = "/v1/sessions/{session}/interrupt", params(("session" = String, Path)),
     responses((status = 200, body = Session), (status = "4XX", body = Problem))
 )]
-pub async fn interrupt(State(daemon): Shared, session: Id) -> Result<Json<Session>> {
-    let session = daemon.sessions.find(&session?).await?;
+pub async fn interrupt(session: Named) -> Result<Json<Session>> {
     drive::interrupt(&session).await?;
     Ok(Json(session.view()))
 }

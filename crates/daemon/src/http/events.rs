@@ -1,31 +1,33 @@
 use axum::Json;
+use axum::body::Body;
 use axum::extract::State;
-use axum::http::HeaderMap;
-use axum::response::sse::Event;
+use axum::http::{HeaderMap, header};
 use axum::response::{IntoResponse, Response};
-use cotter_api::{Code, EventsQuery, Page, Problem, Wait};
+use cotter_api::{Code, EventsQuery, ExportQuery, ImagesQuery, Page, Problem, Wait};
+use cotter_conversation::Kinds;
+use cotter_export::{Exporter, Format, Heading, Secrets};
 use futures_util::{StreamExt, stream};
 
-use super::history::folders;
-use super::{Id, Params, Result, Shared, data, wants_stream};
-use crate::Reader;
+use super::streams::{Manner, Message};
+use super::{Caller, Named, Params, Result, Shared, Wanted, Who};
 use crate::session::State as SessionState;
+use crate::{Daemon, Reader, blocking};
 
 /// A page of whichever conversation the session is in.
 ///
-/// With `Accept: text/event-stream`: one page after another, each with its cursor as its id.
+/// As a stream: one page after another, each with its cursor as its id.
 #[utoipa::path(
     get, path = "/v1/sessions/{session}/events", params(("session" = String, Path), EventsQuery),
     responses((status = 200, body = Page), (status = "4XX", body = Problem))
 )]
-pub async fn of_session(
+pub async fn session_events(
     State(daemon): Shared,
-    session: Id,
+    session: Named,
+    manner: Manner,
     headers: HeaderMap,
     query: Params<EventsQuery>,
 ) -> Result<Response> {
-    let session = daemon.sessions.find(&session?).await?;
-    respond(Reader::of_session(daemon.feeds.clone(), session), &headers, query?.0).await
+    respond(Reader::of_session(daemon.feeds.clone(), session.0), manner, &headers, query?.0).await
 }
 
 /// A page of one conversation, by its id, its name or the start of its id. It streams in the same way.
@@ -33,13 +35,19 @@ pub async fn of_session(
     get, path = "/v1/conversations/{conversation}/events", params(("conversation" = String, Path), EventsQuery),
     responses((status = 200, body = Page), (status = "4XX", body = Problem))
 )]
-pub async fn of_conversation(
+pub async fn conversation_events(
     State(daemon): Shared,
-    id: Id,
+    caller: Who,
+    wanted: Wanted,
+    manner: Manner,
     headers: HeaderMap,
     query: Params<EventsQuery>,
 ) -> Result<Response> {
-    let (wanted, feeds, sessions) = (id?.0, daemon.feeds.clone(), daemon.sessions.all().await);
+    respond(open(&daemon, &caller, wanted).await?, manner, &headers, query?.0).await
+}
+
+async fn open(daemon: &Daemon, caller: &Caller, wanted: Wanted) -> Result<Reader> {
+    let (wanted, feeds, sessions) = (wanted.0.0, daemon.feeds.clone(), caller.sessions().await);
     let last_in = |id: &str| {
         let bound = sessions.iter().filter_map(|session| {
             Some((
@@ -52,28 +60,27 @@ pub async fn of_conversation(
     if let Some((session, (agent, binding))) =
         last_in(&wanted).filter(|(session, _)| !session.has_ended())
     {
-        return respond(Reader::of_bound(feeds, agent, binding, Some(session)), &headers, query?.0)
-            .await;
+        return Ok(Reader::of_bound(feeds, agent, binding, Some(session)));
     }
-    let of_sessions = sessions.iter().flat_map(|session| session.agent_folders());
-    let (agent, binding) =
-        daemon.archive.locate(folders(&headers)?, of_sessions.collect(), wanted).await?;
-    let reader = Reader::of_bound(
-        feeds,
-        agent,
-        binding.clone(),
-        last_in(&binding.id).map(|(session, _)| session),
-    );
-    respond(reader, &headers, query?.0).await
+    let of_sessions = sessions.iter().flat_map(|session| session.agent_folders()).collect();
+    let (agent, binding) = daemon.archive.locate(caller.asker().await, of_sessions, wanted).await?;
+    let session = last_in(&binding.id).map(|(session, _)| session);
+    Ok(Reader::of_bound(feeds, agent, binding, session))
 }
 
 async fn respond(
     mut reader: Reader,
+    manner: Manner,
     headers: &HeaderMap,
     mut query: EventsQuery,
 ) -> Result<Response> {
-    if !wants_stream(headers) {
+    if manner.is_once() {
         return Ok(Json(reader.page(&query).await?).into_response());
+    }
+    if query.upto.is_some() {
+        return Err(
+            Problem::new(Code::Invalid, "a stream has no end, so it takes no `upto`").into()
+        );
     }
     if let Some(id) = headers.get("last-event-id") {
         let cursor = id
@@ -88,19 +95,88 @@ async fn respond(
     let opening = message(&first);
     query.wait = Wait::Hold;
     let rest =
-        stream::unfold((reader, query, Some(first)), |(mut reader, mut query, last)| async move {
-            query.advance(&last.filter(|page| !page.is_last())?);
-            let (event, page) = match reader.page(&query).await {
-                // A comment, which finds out whether the client is still there.
-                Ok(page) if page.holds => (Event::default().comment(""), Some(page)),
-                Ok(page) => (message(&page), Some(page)),
-                Err(problem) => (data(&problem).event("error"), None),
-            };
-            Some((event, (reader, query, page)))
+        stream::unfold((reader, query, Some(first)), async |(mut reader, mut query, mut last)| {
+            loop {
+                query.advance(&last.filter(|page| !page.is_last())?);
+                match reader.page(&query).await {
+                    Ok(page) if page.holds => last = Some(page),
+                    Ok(page) => return Some((message(&page), (reader, query, Some(page)))),
+                    Err(problem) => return Some((Message::error(&problem), (reader, query, None))),
+                }
+            }
         });
-    Ok(super::stream(stream::iter([opening]).chain(rest)))
+    Ok(manner.respond(stream::iter([opening]).chain(rest)).await)
 }
 
-fn message(page: &Page) -> Event {
-    data(page).id(page.cursor.to_string())
+fn message(page: &Page) -> Message {
+    Message::of(page).with_id(page.cursor)
+}
+
+/// The images that an event's text mentions, as `data:` URLs.
+#[utoipa::path(
+    get, path = "/v1/conversations/{conversation}/images", params(("conversation" = String, Path), ImagesQuery),
+    responses((status = 200, body = Vec<String>), (status = "4XX", body = Problem))
+)]
+pub async fn images(
+    State(daemon): Shared,
+    caller: Who,
+    wanted: Wanted,
+    query: Params<ImagesQuery>,
+) -> Result<Json<Vec<String>>> {
+    let ImagesQuery { upto, after } = query?.0;
+    Ok(Json(
+        open(&daemon, &caller, wanted)
+            .await?
+            .images(after.unwrap_or(upto).place, upto.place)
+            .await?,
+    ))
+}
+
+/// The conversation as a document to share, with obvious secrets masked.
+#[utoipa::path(
+    get, path = "/v1/conversations/{conversation}/export", params(("conversation" = String, Path), ExportQuery),
+    responses((status = 200, body = String, content_type = "application/octet-stream"), (status = "4XX", body = Problem))
+)]
+pub async fn export(
+    State(daemon): Shared,
+    caller: Who,
+    wanted: Wanted,
+    query: Params<ExportQuery>,
+) -> Result<Response> {
+    let ExportQuery { format, keep_secrets, no_tools } = query?.0;
+    let format = format.map_or(Ok(Format::default()), |format| format.parse());
+    let format =
+        format.map_err(|_| Problem::new(Code::Invalid, "the format is markdown, html or json"))?;
+    let mut exporter =
+        Exporter::new(format, if keep_secrets { Secrets::Keep } else { Secrets::Mask });
+    let (mut reader, types) = (
+        open(&daemon, &caller, wanted).await?,
+        Kinds::ALL.without(if no_tools { Kinds::TOOLS } else { Kinds::NONE }),
+    );
+    let query = EventsQuery { wait: Wait::None, types, ..EventsQuery::default() };
+    let Page { conversation, title, .. } =
+        reader.page(&EventsQuery { recent: Some(0), ..query.clone() }).await?;
+    let (id, agent) = conversation.map(|found| (found.id, found.agent)).unwrap_or_default();
+    let opening = exporter.open(Heading { id, agent, title });
+
+    let rest = stream::try_unfold(Some((reader, query, exporter)), async |state| {
+        let Some((mut reader, mut query, mut exporter)) = state else { return Ok(None) };
+        let page = reader.page(&query).await?;
+        query.advance(&page);
+        blocking(move || {
+            let text: String = page.events.into_iter().map(|event| exporter.add(event)).collect();
+            Some(if page.more {
+                (text, Some((reader, query, exporter)))
+            } else {
+                (text + &exporter.close(), None)
+            })
+        })
+        .await
+    });
+    // It is only ever saved, never shown as one of this site's pages.
+    let headers = [
+        (header::CONTENT_TYPE, "application/octet-stream"),
+        (header::CONTENT_DISPOSITION, "attachment"),
+    ];
+    Ok((headers, Body::from_stream(stream::iter([Ok(opening)]).chain(rest))).into_response())
 }

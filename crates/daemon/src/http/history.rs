@@ -1,31 +1,19 @@
 use std::collections::{HashMap, HashSet};
-use std::sync::Arc;
 
 use axum::Json;
 use axum::extract::State;
-use axum::http::HeaderMap;
 use axum::response::{IntoResponse, Response};
-use cotter_agents::Setting;
-use cotter_api::{Code, FOLDERS_HEADER, HistoryQuery, Problem, Rename, SearchQuery, UsageQuery};
+use cotter_api::{
+    Code, HistoryQuery, NewSession, Problem, Rename, SearchQuery, Session, UsageQuery,
+};
 use cotter_history::{Filter, Found, Hit, Progress, Report, Summary};
 
-use super::{Body, Id, Params, Result, Shared};
-use crate::archive::{self, Folders};
-use crate::{Daemon, blocking};
+use super::{Body, Caller, Params, Result, Shared, Wanted, Who};
+use crate::resume::Plan;
+use crate::{archive, blocking};
 
 const USUAL_HITS: usize = 100;
 const MOST_HITS: usize = 10_000;
-
-pub fn folders(headers: &HeaderMap) -> Result<Folders, Problem> {
-    let Some(header) = headers.get(FOLDERS_HEADER) else { return Ok(Setting::own().all_folders()) };
-    let unsound = || {
-        Problem::new(
-            Code::Invalid,
-            format!("{FOLDERS_HEADER} holds agents and absolute paths, as claude=/a&codex=/b"),
-        )
-    };
-    cotter_api::folders_in(header.as_bytes()).ok_or_else(unsound)
-}
 
 fn checked(filter: Params<Filter>) -> Result<Filter> {
     let filter = filter?.0;
@@ -48,9 +36,11 @@ struct Running {
 }
 
 impl Running {
-    async fn now(daemon: &Arc<Daemon>, folders: Folders) -> Result<Self> {
-        let sessions = daemon.sessions.list(&Default::default()).await.into_iter();
-        let in_sessions = sessions
+    async fn now(caller: &Caller) -> Result<Self> {
+        let (sessions, folders) = (caller.sessions().await, caller.asker().await.folders);
+        let views =
+            sessions.iter().filter(|session| !session.has_ended()).map(|session| session.view());
+        let in_sessions = views
             .filter_map(|session| Some((session.conversation?, session.id.to_string())))
             .collect();
         Ok(Self { in_sessions, elsewhere: blocking(move || archive::in_use(&folders)).await? })
@@ -62,22 +52,25 @@ impl Running {
     }
 }
 
+async fn describe(caller: &Caller, wanted: String) -> Result<Summary> {
+    let mut summary = caller.ask(move |history, asker| history.describe(asker, &wanted)).await?;
+    Running::now(caller).await?.mark(&mut summary);
+    Ok(summary)
+}
+
 /// Every conversation, newest first, with subagents under their parents.
-#[utoipa::path(get, path = "/v1/conversations", params(Filter, HistoryQuery), responses((status = 200, body = Found<Vec<Summary>>)))]
-pub async fn list(
+#[utoipa::path(get, path = "/v1/conversations", params(Filter, HistoryQuery), responses((status = 200, body = Found<Vec<Summary>>), (status = "4XX", body = Problem)))]
+pub async fn list_conversations(
     State(daemon): Shared,
-    headers: HeaderMap,
+    caller: Who,
     filter: Params<Filter>,
     query: Params<HistoryQuery>,
 ) -> Result<Response> {
-    let (folders, filter, limit) =
-        (folders(&headers)?, checked(filter)?, query?.limit.unwrap_or(usize::MAX));
+    let (filter, limit) = (checked(filter)?, query?.limit.unwrap_or(usize::MAX));
     daemon.archive.expect_prices();
-    let listed = daemon
-        .archive
-        .ask(folders.clone(), move |history, caller| history.list(caller, &filter, limit));
-    let (listed, running) = tokio::join!(listed, Running::now(&daemon, folders));
-    let (mut listed, running) = (listed?, running?);
+    let listed = caller.ask(move |history, asker| history.list(asker, &filter, limit));
+    let (listed, running) = tokio::join!(listed, Running::now(&caller));
+    let (mut listed, running) = (caller.shown(listed?), running?);
     listed.found.iter_mut().for_each(|summary| running.mark(summary));
     Ok(blocking(|| Json(listed).into_response()).await?)
 }
@@ -87,14 +80,8 @@ pub async fn list(
     get, path = "/v1/conversations/{conversation}", params(("conversation" = String, Path)),
     responses((status = 200, body = Summary), (status = "4XX", body = Problem))
 )]
-pub async fn show(State(daemon): Shared, wanted: Id, headers: HeaderMap) -> Result<Json<Summary>> {
-    let (folders, wanted) = (folders(&headers)?, wanted?.0);
-    let mut summary = daemon
-        .archive
-        .ask(folders.clone(), move |history, caller| history.describe(caller, &wanted))
-        .await?;
-    Running::now(&daemon, folders).await?.mark(&mut summary);
-    Ok(Json(summary))
+pub async fn show_conversation(caller: Who, wanted: Wanted) -> Result<Json<Summary>> {
+    describe(&caller, wanted.0.0).await.map(Json)
 }
 
 /// Names a conversation.
@@ -102,27 +89,44 @@ pub async fn show(State(daemon): Shared, wanted: Id, headers: HeaderMap) -> Resu
     patch, path = "/v1/conversations/{conversation}", params(("conversation" = String, Path)), request_body = Rename,
     responses((status = 200, body = Summary), (status = "4XX", body = Problem))
 )]
-pub async fn rename(
-    daemon: Shared,
-    wanted: Id,
-    headers: HeaderMap,
+pub async fn rename_conversation(
+    caller: Who,
+    wanted: Wanted,
     rename: Body<Rename>,
 ) -> Result<Json<Summary>> {
-    let (wanted, name) = (wanted?.0, rename?.0.name);
-    let id = daemon
-        .archive
-        .ask(folders(&headers)?, move |history, caller| {
-            history.rename(caller, &wanted, name.as_str())
-        })
-        .await?;
-    show(daemon, Ok(axum::extract::Path(id)), headers).await
+    let (wanted, name) = (wanted.0.0, rename?.0.name);
+    let id =
+        caller.ask(move |history, asker| history.rename(asker, &wanted, name.as_str())).await?;
+    describe(&caller, id).await.map(Json)
+}
+
+/// Reopens a conversation in its agent and folder, unless a session is in it, and gives that session.
+#[utoipa::path(
+    post, path = "/v1/conversations/{conversation}/resume", params(("conversation" = String, Path)),
+    responses((status = 200, body = Session), (status = "4XX", body = Problem))
+)]
+pub async fn resume(State(daemon): Shared, caller: Who, wanted: Wanted) -> Result<Json<Session>> {
+    let mut summary = describe(&caller, wanted.0.0).await?;
+    if let Some(parent) = summary.parent {
+        summary = describe(&caller, parent).await?;
+    }
+    let namesake = daemon.sessions.find(crate::resume::session_name(&summary)?.as_str()).await.ok();
+    let config = daemon.home.config().map_err(Problem::from)?;
+    let session =
+        match crate::resume::plan(&summary, namesake.map(|found| found.view()), None, &config)? {
+            Plan::Join(session) => daemon.sessions.find(&session).await?,
+            Plan::Start { name, cwd, command } => {
+                let command = command.into_iter().map(Into::into).collect();
+                daemon.sessions.create(NewSession::of(name, command, cwd.into())).await?
+            }
+        };
+    Ok(Json(session.view()))
 }
 
 /// Messages and tool calls that hold some words, best first.
-#[utoipa::path(get, path = "/v1/search", params(Filter, SearchQuery), responses((status = 200, body = Found<Vec<Hit>>)))]
+#[utoipa::path(get, path = "/v1/search", params(Filter, SearchQuery), responses((status = 200, body = Found<Vec<Hit>>), (status = "4XX", body = Problem)))]
 pub async fn search(
-    State(daemon): Shared,
-    headers: HeaderMap,
+    caller: Who,
     filter: Params<Filter>,
     query: Params<SearchQuery>,
 ) -> Result<Json<Found<Vec<Hit>>>> {
@@ -136,34 +140,26 @@ pub async fn search(
         .into());
     }
     Ok(Json(
-        daemon
-            .archive
-            .ask(folders(&headers)?, move |history, caller| {
-                history.search(caller, &filter, &q, limit)
-            })
-            .await?,
+        caller.shown(
+            caller.ask(move |history, asker| history.search(asker, &filter, &q, limit)).await?,
+        ),
     ))
 }
 
 /// Tokens, and what they cost.
-#[utoipa::path(get, path = "/v1/usage", params(Filter, UsageQuery), responses((status = 200, body = Found<Report>)))]
+#[utoipa::path(get, path = "/v1/usage", params(Filter, UsageQuery), responses((status = 200, body = Found<Report>), (status = "4XX", body = Problem)))]
 pub async fn usage(
     State(daemon): Shared,
-    headers: HeaderMap,
+    caller: Who,
     filter: Params<Filter>,
     query: Params<UsageQuery>,
 ) -> Result<Json<Found<Report>>> {
     let (filter, query) = (checked(filter)?, query?.0);
     let zone = query.zone().map_err(|error| Problem::new(Code::Invalid, error))?;
     daemon.archive.expect_prices();
-    Ok(Json(
-        daemon
-            .archive
-            .ask(folders(&headers)?, move |history, caller| {
-                history.usage(caller, &filter, query.by, &zone)
-            })
-            .await?,
-    ))
+    Ok(Json(caller.shown(
+        caller.ask(move |history, asker| history.usage(asker, &filter, query.by, &zone)).await?,
+    )))
 }
 
 /// How far the reading has got that a question waits for.

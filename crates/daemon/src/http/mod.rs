@@ -1,110 +1,114 @@
-//! Thin routes over [`crate::sessions`] and [`crate::reader`].
+//! Thin routes over the daemon's parts. Each is in the OpenAPI document, and behind the [`guard`].
 
+mod access;
 mod drive;
 mod events;
+mod files;
+mod guard;
 mod history;
+mod inbox;
 mod sessions;
+mod streams;
+mod terminal;
 
-use std::convert::Infallible;
 use std::sync::Arc;
 
-use axum::extract::connect_info::Connected;
 use axum::extract::rejection::{JsonRejection, PathRejection, QueryRejection};
 use axum::extract::{DefaultBodyLimit, State};
-use axum::http::header::ACCEPT;
-use axum::http::{HeaderMap, StatusCode};
-use axum::response::sse::{Event, Sse};
-use axum::response::{IntoResponse, Response};
-use axum::routing::{get, post};
-use axum::serve::IncomingStream;
-use axum::{Json, Router};
+use axum::http::StatusCode;
+use axum::http::header::{RETRY_AFTER, WWW_AUTHENTICATE};
+use axum::response::{AppendHeaders, IntoResponse, Response};
+use axum::{Extension, Json, Router, middleware};
 use cotter_api::{Code, Problem};
-use futures_util::{Stream, StreamExt};
-use tokio::net::UnixListener;
+use guard::Caller;
+pub use guard::Peer;
 use utoipa::OpenApi;
+use utoipa::openapi::security::{Http, HttpAuthScheme, SecurityScheme};
+use utoipa_axum::router::OpenApiRouter;
+use utoipa_axum::routes;
 
 use crate::Daemon;
+use crate::session::Session;
 
 type Shared = State<Arc<Daemon>>;
 type Result<T, E = Refusal> = std::result::Result<T, E>;
-
-/// The process at the other end of a connection.
-#[derive(Clone)]
-pub struct Peer(Option<u32>);
-
-impl Connected<IncomingStream<'_, UnixListener>> for Peer {
-    fn connect_info(stream: IncomingStream<'_, UnixListener>) -> Self {
-        Self(stream.io().peer_cred().ok().and_then(|peer| peer.pid()?.try_into().ok()))
-    }
-}
+/// These three come from the guard.
+type Who = Extension<Caller>;
+type Named = Extension<Arc<Session>>;
+type Wanted = Extension<guard::Wanted>;
 
 #[derive(OpenApi)]
 #[openapi(
-    info(title = "cotter", description = "Sessions, and their agents' conversations."),
-    paths(
-        status,
-        stop,
-        sessions::list,
-        sessions::create,
-        sessions::show,
-        sessions::rename,
-        sessions::forget,
-        sessions::kill,
-        drive::status,
-        drive::send,
-        drive::queue,
-        drive::receipt,
-        drive::cancel,
-        drive::wait,
-        drive::answer,
-        drive::interrupt,
-        events::of_session,
-        events::of_conversation,
-        history::list,
-        history::show,
-        history::rename,
-        history::search,
-        history::usage,
-        history::progress
-    )
+    info(title = "cotter", description = "Sessions, and their agents' conversations. Over TCP, a request needs a token."),
+    components(schemas(cotter_api::TerminalOrder)),
+    security(("token" = []))
 )]
 struct Api;
 
+fn routes() -> OpenApiRouter<Arc<Daemon>> {
+    OpenApiRouter::with_openapi(Api::openapi())
+        .routes(routes!(document))
+        .routes(routes!(show_daemon, stop_daemon))
+        .routes(routes!(sessions::list_sessions, sessions::create_session))
+        .routes(routes!(sessions::show_session, sessions::rename_session, sessions::forget))
+        .routes(routes!(sessions::kill))
+        .routes(routes!(sessions::list_agents))
+        .routes(routes!(inbox::inbox))
+        .routes(routes!(drive::status))
+        .routes(routes!(drive::queue, drive::send))
+        .routes(routes!(drive::receipt, drive::cancel))
+        .routes(routes!(drive::wait))
+        .routes(routes!(drive::answer))
+        .routes(routes!(drive::interrupt))
+        .routes(routes!(terminal::terminal))
+        .routes(routes!(files::reply))
+        .routes(routes!(files::changes))
+        .routes(routes!(files::upload))
+        .routes(routes!(events::session_events))
+        .routes(routes!(events::conversation_events))
+        .routes(routes!(events::images))
+        .routes(routes!(events::export))
+        .routes(routes!(history::list_conversations))
+        .routes(routes!(history::show_conversation, history::rename_conversation))
+        .routes(routes!(history::resume))
+        .routes(routes!(history::search))
+        .routes(routes!(history::usage))
+        .routes(routes!(history::progress))
+        .routes(routes!(access::log_in))
+        .routes(routes!(access::show_access))
+        .routes(routes!(access::list_grants))
+        .routes(routes!(access::revoke))
+        .routes(routes!(access::create_token))
+        .routes(routes!(access::invite))
+        .routes(routes!(access::subscribe))
+        .routes(routes!(access::show_web, access::start_web, access::stop_web))
+}
+
+pub async fn unknown_route() -> Refusal {
+    Refusal(Problem::new(Code::NotFound, "no such route; /v1/openapi.json lists them"))
+}
+
 pub fn router(daemon: Arc<Daemon>) -> Router {
-    let unknown = || async {
-        Refusal(Problem::new(Code::NotFound, "no such route; /v1/openapi.json lists them"))
-    };
-    Router::new()
-        .route("/v1/openapi.json", get(|| async { Json(Api::openapi()) }))
-        .route("/v1/daemon", get(status).delete(stop))
-        .route("/v1/sessions", get(sessions::list).post(sessions::create))
-        .route(
-            "/v1/sessions/{session}",
-            get(sessions::show).patch(sessions::rename).delete(sessions::forget),
-        )
-        .route("/v1/sessions/{session}/kill", post(sessions::kill))
-        .route("/v1/sessions/{session}/status", get(drive::status))
-        .route("/v1/sessions/{session}/prompts", get(drive::queue).post(drive::send))
-        .route("/v1/sessions/{session}/prompts/{prompt}", get(drive::receipt).delete(drive::cancel))
-        .route("/v1/sessions/{session}/wait", get(drive::wait))
-        .route("/v1/sessions/{session}/answer", post(drive::answer))
-        .route("/v1/sessions/{session}/interrupt", post(drive::interrupt))
-        .route("/v1/sessions/{session}/events", get(events::of_session))
-        .route("/v1/conversations/{conversation}/events", get(events::of_conversation))
-        .route("/v1/conversations", get(history::list))
-        .route("/v1/conversations/{conversation}", get(history::show).patch(history::rename))
-        .route("/v1/search", get(history::search))
-        .route("/v1/usage", get(history::usage))
-        .route("/v1/index", get(history::progress))
-        .fallback(unknown)
-        .method_not_allowed_fallback(unknown)
+    Router::from(routes())
+        .route_layer(middleware::from_fn_with_state(daemon.clone(), guard::admit))
+        .fallback(unknown_route)
+        .method_not_allowed_fallback(unknown_route)
         .layer(DefaultBodyLimit::max(cotter_wire::MAX_FRAME))
         .with_state(daemon)
 }
 
+/// This document.
+#[utoipa::path(get, path = "/v1/openapi.json", responses((status = 200, body = Object)))]
+async fn document() -> Json<utoipa::openapi::OpenApi> {
+    let mut document = routes().into_openapi();
+    let bearer = SecurityScheme::Http(Http::new(HttpAuthScheme::Bearer));
+    document.components.get_or_insert_default().add_security_scheme("token", bearer);
+    Json(document)
+}
+
 /// The daemon itself.
 #[utoipa::path(get, path = "/v1/daemon", responses((status = 200, body = cotter_api::Daemon)))]
-async fn status(State(daemon): Shared) -> Json<cotter_api::Daemon> {
+async fn show_daemon(State(daemon): Shared) -> Json<cotter_api::Daemon> {
     Json(cotter_api::Daemon {
         pid: std::process::id(),
         version: env!("CARGO_PKG_VERSION").to_owned(),
@@ -116,41 +120,29 @@ async fn status(State(daemon): Shared) -> Json<cotter_api::Daemon> {
 
 /// Stops the daemon. Sessions keep running.
 #[utoipa::path(delete, path = "/v1/daemon", responses((status = 200, body = cotter_api::Daemon)))]
-async fn stop(daemon: Shared) -> Json<cotter_api::Daemon> {
+async fn stop_daemon(daemon: Shared) -> Json<cotter_api::Daemon> {
     // On one thread, this response is written before the main task gets its turn.
     daemon.stop.notify_one();
-    status(daemon).await
+    show_daemon(daemon).await
 }
 
-fn wants_stream(headers: &HeaderMap) -> bool {
-    headers
-        .get_all(ACCEPT)
-        .iter()
-        .any(|accept| accept.to_str().is_ok_and(|types| types.contains("text/event-stream")))
-}
-
-fn stream(events: impl Stream<Item = Event> + Send + 'static) -> Response {
-    Sse::new(events.map(Ok::<_, Infallible>)).into_response()
-}
-
-fn data(value: &impl serde::Serialize) -> Event {
-    Event::default().json_data(value).unwrap_or_default()
-}
-
-struct Refusal(Problem);
+pub struct Refusal(Problem);
 
 impl IntoResponse for Refusal {
     fn into_response(self) -> Response {
-        let status = match self.0.error {
-            Code::Invalid => StatusCode::BAD_REQUEST,
-            Code::NotFound => StatusCode::NOT_FOUND,
-            Code::Forbidden => StatusCode::FORBIDDEN,
-            Code::Conflict | Code::StaleRequest => StatusCode::CONFLICT,
-            Code::StaleCursor => StatusCode::GONE,
-            Code::Unreachable => StatusCode::BAD_GATEWAY,
-            Code::Failed => StatusCode::INTERNAL_SERVER_ERROR,
+        let (status, header) = match self.0.error {
+            Code::Invalid => (StatusCode::BAD_REQUEST, None),
+            Code::Unauthorized => (StatusCode::UNAUTHORIZED, Some((WWW_AUTHENTICATE, "Bearer"))),
+            Code::NotFound => (StatusCode::NOT_FOUND, None),
+            Code::Forbidden => (StatusCode::FORBIDDEN, None),
+            Code::Conflict | Code::StaleRequest => (StatusCode::CONFLICT, None),
+            Code::StaleCursor => (StatusCode::GONE, None),
+            Code::TooLarge => (StatusCode::PAYLOAD_TOO_LARGE, None),
+            Code::TooMany => (StatusCode::TOO_MANY_REQUESTS, Some((RETRY_AFTER, "60"))),
+            Code::Unreachable => (StatusCode::BAD_GATEWAY, None),
+            Code::Failed => (StatusCode::INTERNAL_SERVER_ERROR, None),
         };
-        (status, Json(self.0)).into_response()
+        (status, AppendHeaders(header), Json(self.0)).into_response()
     }
 }
 
@@ -164,7 +156,10 @@ macro_rules! refuse_as_invalid {
     ($($rejection:ty),*) => {$(
         impl From<$rejection> for Refusal {
             fn from(rejection: $rejection) -> Self {
-                Self(Problem::new(Code::Invalid, rejection.body_text()))
+                Self(match rejection.status() {
+                    StatusCode::PAYLOAD_TOO_LARGE => Problem::new(Code::TooLarge, "a body may have 8 MiB at most; send a file as an upload"),
+                    _ => Problem::new(Code::Invalid, rejection.body_text()),
+                })
             }
         }
     )*};

@@ -4,45 +4,46 @@ use std::sync::Arc;
 use axum::Json;
 use axum::extract::State;
 use axum::extract::rejection::JsonRejection;
-use axum::http::HeaderMap;
+
 use axum::response::{IntoResponse, Response};
-use cotter_api::{Kill, ListQuery, NewSession, Problem, Rename, Session};
+use cotter_api::{Kill, ListQuery, NewSession, Problem, Rename, Session, Startable};
 use cotter_conversation::status::Activity;
-use cotter_session::SessionId;
+use cotter_session::environment::Environment;
+use cotter_session::{SessionId, programs};
 use futures_util::{StreamExt, stream};
 
-use super::{Body, Id, Params, Result, Shared, data, wants_stream};
-use crate::session;
-use crate::sessions::Sessions;
+use super::streams::{Manner, Message};
+use super::{Body, Caller, Named, Params, Result, Shared, Who};
+use crate::{login, session};
 
 /// Lists sessions, oldest first.
 ///
-/// With `Accept: text/event-stream`: each session, and each again whenever its name, status or
+/// As a stream: each session, and each again whenever its name, status or
 /// conversation changes.
 #[utoipa::path(get, path = "/v1/sessions", params(ListQuery), responses((status = 200, body = Vec<Session>)))]
-pub async fn list(
+pub async fn list_sessions(
     State(daemon): Shared,
-    headers: HeaderMap,
+    caller: Who,
+    manner: Manner,
     query: Params<ListQuery>,
 ) -> Result<Response> {
     let query = query?.0;
-    if !wants_stream(&headers) {
-        return Ok(Json(daemon.sessions.list(&query).await).into_response());
+    if manner.is_once() {
+        let mut views: Vec<_> =
+            caller.sessions().await.iter().map(|session| session.view()).collect();
+        views.retain(|view| query.shows(view));
+        views.sort_by(|a, b| (a.created_at, &a.id).cmp(&(b.created_at, &b.id)));
+        return Ok(Json(views).into_response());
     }
-    let follower = Follower {
-        news: daemon.sessions.news(),
-        sessions: daemon.sessions.clone(),
-        query,
-        last: None,
-    };
+    let follower = Follower { news: daemon.sessions.news(), caller: caller.0, query, last: None };
     let changes = stream::unfold(follower, |mut follower| async {
         Some((stream::iter(follower.next().await), follower))
     });
-    Ok(super::stream(changes.flatten().map(|session| data(&session))))
+    Ok(manner.respond(changes.flatten().map(|session| Message::of(&session))).await)
 }
 
 struct Follower {
-    sessions: Arc<Sessions>,
+    caller: Caller,
     news: tokio::sync::watch::Receiver<()>,
     query: ListQuery,
     last: Option<HashMap<SessionId, (Arc<session::Session>, Session)>>,
@@ -55,7 +56,7 @@ impl Follower {
             let _ = self.news.changed().await;
         }
         let mut last = self.last.take().unwrap_or_default();
-        let mut present = self.sessions.all().await;
+        let mut present = self.caller.sessions().await;
         // One that has been forgotten since is still owed its last word.
         let forgotten = last
             .values()
@@ -86,7 +87,7 @@ impl Follower {
     post, path = "/v1/sessions", request_body = NewSession,
     responses((status = 200, body = Session), (status = "4XX", body = Problem))
 )]
-pub async fn create(State(daemon): Shared, new: Body<NewSession>) -> Result<Json<Session>> {
+pub async fn create_session(State(daemon): Shared, new: Body<NewSession>) -> Result<Json<Session>> {
     Ok(Json(daemon.sessions.create(new?.0).await?.view()))
 }
 
@@ -95,8 +96,8 @@ pub async fn create(State(daemon): Shared, new: Body<NewSession>) -> Result<Json
     get, path = "/v1/sessions/{session}", params(("session" = String, Path)),
     responses((status = 200, body = Session), (status = "4XX", body = Problem))
 )]
-pub async fn show(State(daemon): Shared, session: Id) -> Result<Json<Session>> {
-    Ok(Json(daemon.sessions.find(&session?).await?.view()))
+pub async fn show_session(session: Named) -> Json<Session> {
+    Json(session.view())
 }
 
 /// Renames a session.
@@ -104,12 +105,11 @@ pub async fn show(State(daemon): Shared, session: Id) -> Result<Json<Session>> {
     patch, path = "/v1/sessions/{session}", params(("session" = String, Path)), request_body = Rename,
     responses((status = 200, body = Session), (status = "4XX", body = Problem))
 )]
-pub async fn rename(
+pub async fn rename_session(
     State(daemon): Shared,
-    session: Id,
+    session: Named,
     rename: Body<Rename>,
 ) -> Result<Json<Session>> {
-    let session = daemon.sessions.find(&session?).await?;
     daemon.sessions.rename(&session, rename?.0.name).await?;
     Ok(Json(session.view()))
 }
@@ -119,9 +119,8 @@ pub async fn rename(
     delete, path = "/v1/sessions/{session}", params(("session" = String, Path)),
     responses((status = 200, body = Session), (status = "4XX", body = Problem))
 )]
-pub async fn forget(State(daemon): Shared, session: Id) -> Result<Json<Session>> {
-    let session = daemon.sessions.find(&session?).await?;
-    daemon.sessions.forget(session.clone()).await?;
+pub async fn forget(State(daemon): Shared, session: Named) -> Result<Json<Session>> {
+    daemon.sessions.forget(session.0.clone()).await?;
     Ok(Json(session.view()))
 }
 
@@ -132,10 +131,28 @@ pub async fn forget(State(daemon): Shared, session: Id) -> Result<Json<Session>>
 )]
 pub async fn kill(
     State(daemon): Shared,
-    session: Id,
+    session: Named,
     kill: Result<Option<Json<Kill>>, JsonRejection>,
 ) -> Result<Json<Session>> {
-    let session = daemon.sessions.find(&session?).await?;
     daemon.sessions.kill(&session, kill?.and_then(|kill| kill.signal)).await?;
     Ok(Json(session.view()))
+}
+
+/// The agents that a session with no `env` can be started with.
+#[utoipa::path(get, path = "/v1/agents", responses((status = 200, body = Vec<Startable>), (status = "4XX", body = Problem)))]
+pub async fn list_agents() -> Json<Vec<Startable>> {
+    let environment = Environment::new(&login::variables().await);
+    let startable = |agent: &dyn cotter_agents::Agent| {
+        let (program, verb) = (agent.command().usual_name(), agent.verb());
+        let is_there = verb.is_some()
+            || programs::find(program.as_ref(), environment.get("PATH"), "/".as_ref()).is_ok();
+        is_there.then(|| Startable {
+            name: agent.name().to_owned(),
+            command: [program].into_iter().chain(verb).map(Into::into).collect(),
+        })
+    };
+    let mut all: Vec<_> = cotter_agents::AGENTS.into_iter().filter_map(startable).collect();
+    // The built-in one last: whoever has installed another means to use it.
+    all.sort_by_key(|agent| (agent.command.len(), agent.name.clone()));
+    Json(all)
 }

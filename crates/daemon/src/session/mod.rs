@@ -3,6 +3,7 @@
 //! [`watch`] looks at the terminal and [`talk`] follows the conversation. Both only add to the
 //! [`State`], from which the status is worked out whenever it is asked for.
 
+mod card;
 mod evidence;
 mod occupant;
 mod state;
@@ -10,7 +11,7 @@ mod talk;
 mod terminal;
 mod watch;
 
-use std::sync::{Arc, Mutex};
+use std::sync::{Arc, Mutex, OnceLock};
 
 use cotter_agents::spool::Spool;
 use cotter_api::{Code, Problem};
@@ -29,6 +30,7 @@ use crate::archive::Folders;
 use crate::drive::{self, Queue};
 use crate::feed::Feeds;
 use crate::settings::Settings;
+use crate::web::Web;
 use crate::{Result, locked, notifier};
 
 pub struct Session {
@@ -40,6 +42,8 @@ pub struct Session {
     settings: Settings,
     state: Mutex<State>,
     spool: Mutex<Spool>,
+    headline: Mutex<card::Headline>,
+    project: OnceLock<String>,
     looking: tokio::sync::Mutex<()>,
     leases: tokio::sync::Mutex<talk::Leases>,
     /// Its holder has announced something that is worth a look.
@@ -81,6 +85,8 @@ impl Session {
             feeds,
             settings,
             hands: Default::default(),
+            headline: Default::default(),
+            project: OnceLock::new(),
             looking: Default::default(),
             leases: Default::default(),
             stirred: Notify::new(),
@@ -232,10 +238,10 @@ impl Session {
     }
 
     /// Keeps the state true, and prompts moving, until the program has ended.
-    pub async fn follow(&self) -> Result<()> {
+    pub async fn follow(&self, web: &Arc<Web>) -> Result<()> {
         if self.folder.holder().is_some() {
             tokio::select! {
-                () = async { tokio::join!(self.follow_holder(), notifier::run(self)); } => {}
+                () = async { tokio::join!(self.follow_holder(), notifier::run(self, web)); } => {}
                 never = self.follow_conversation() => match never {},
                 never = self.follow_clock() => match never {},
                 never = drive::run(self) => match never {},

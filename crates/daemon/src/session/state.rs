@@ -3,7 +3,7 @@ use std::sync::Arc;
 use cotter_agents::spool::{Heard, Lead};
 use cotter_agents::{Agent, Binding};
 use cotter_conversation::status::{self, Observations, Source, Status, Word};
-use cotter_conversation::{Progress, Usage};
+use cotter_conversation::{Key, Progress, Usage};
 use cotter_session::Description;
 use cotter_wire::Info;
 use jiff::{SignedDuration, Timestamp};
@@ -24,6 +24,8 @@ pub struct State {
     pub obstructed: Option<Timestamp>,
     /// Of the last conversation that was followed, once it has any.
     pub usage: Option<Usage>,
+    /// Changes with each record that is read, and with the title.
+    pub(super) transcript_version: Key,
     pub(super) life: Life,
     pub(super) link: Option<Link>,
     pub(super) job: Option<Job>,
@@ -57,6 +59,7 @@ impl State {
             terminal: Terminal::default(),
             obstructed: None,
             usage: None,
+            transcript_version: Key::default(),
             life: Life::Connecting,
             link: None,
             job: None,

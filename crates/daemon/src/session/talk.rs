@@ -6,7 +6,7 @@ use std::convert::Infallible;
 use cotter_agents::spool::{self, Lead, Signal};
 use cotter_agents::{Binding, Process};
 use cotter_conversation::status::Said;
-use cotter_conversation::{Progress, Usage, Worker};
+use cotter_conversation::{Key, Progress, Usage, Worker};
 use futures_util::future::select_all;
 use tokio::sync::watch::Receiver;
 
@@ -21,10 +21,13 @@ pub struct Leases {
     workers: HashMap<String, Lease>,
 }
 
-async fn standing_of(lease: &Lease) -> (Progress, Usage) {
+async fn standing_of(lease: &Lease) -> (Progress, Usage, Key) {
     let standing = lease.read(|transcript| {
-        transcript.refresh()?;
-        Ok((transcript.tally().progress.clone(), transcript.tally().usage))
+        let version = Key::of(&[
+            &transcript.refresh()?.digest.to_string(),
+            transcript.title().unwrap_or_default(),
+        ]);
+        Ok((transcript.tally().progress.clone(), transcript.tally().usage, version))
     });
     standing.await.unwrap_or_default()
 }
@@ -98,7 +101,7 @@ impl Session {
         main.take_if(|lease| lease.binding != binding);
         let main = main.get_or_insert_with(|| self.feeds.lease(agent, binding.clone()));
         let mut wakers = vec![main.changes()];
-        let ((progress, usage), mut running) = (standing_of(main).await, Vec::new());
+        let ((progress, usage, version), mut running) = (standing_of(main).await, Vec::new());
 
         workers.retain(|id, _| progress.workers.iter().any(|worker| worker.id == *id));
         for Worker { call_id, id, since } in progress.workers.iter().cloned() {
@@ -124,8 +127,12 @@ impl Session {
             Some((binding, progress, running)),
             Some(usage).filter(|usage| usage.spend.requests > 0),
         );
-        if self.state(|state| state.progress != read || state.usage != usage) {
-            self.update(|state| (state.progress, state.usage) = (read, usage));
+        if self.state(|state| {
+            state.progress != read || state.usage != usage || state.transcript_version != version
+        }) {
+            self.update(|state| {
+                (state.progress, state.usage, state.transcript_version) = (read, usage, version)
+            });
         }
         wakers
     }

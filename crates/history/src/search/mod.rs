@@ -26,6 +26,7 @@ const SEARCHED: Selection = Selection {
     kinds: Kinds::TOOLS.with(Kind::User).with(Kind::Assistant),
     recent: None,
     limit: None,
+    upto: None,
 };
 
 #[derive(Debug, Serialize, Deserialize, ToSchema)]
@@ -67,7 +68,7 @@ pub struct Document {
     cwd: Option<String>,
 }
 
-pub fn documents<'a>(threads: &Threads<'a>, filter: &Filter) -> Vec<Document> {
+pub fn documents<'a>(threads: &Threads<'a>, filter: &Filter, only: Option<&str>) -> Vec<Document> {
     let is_chosen = filter.chooser();
     let document = |thread: &Thread<'a>| {
         let (source, top) = (thread.source, threads.top_of(thread));
@@ -79,7 +80,7 @@ pub fn documents<'a>(threads: &Threads<'a>, filter: &Filter) -> Vec<Document> {
             stamp: source.facts.stamp?,
             generation: source.facts.generation,
             bytes: source.facts.bytes,
-            is_chosen: is_chosen(top),
+            is_chosen: is_chosen(top) && only.is_none_or(|own| own == thread.top),
             conversation: thread.top.to_owned(),
             title: threads.name(top).or(threads.title(top)).map(Into::into),
             cwd: top.facts.about.cwd.clone(),

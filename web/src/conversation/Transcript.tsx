@@ -1,0 +1,156 @@
+import { ArrowDown, ArrowLeft, Bot, MessagesSquare } from "lucide-react";
+import { type ReactNode, useEffect, useLayoutEffect, useMemo, useRef, useState } from "react";
+import { VList, type VListHandle } from "virtua";
+import { Link, useLocation } from "wouter";
+import { withQuery } from "../api/link";
+import { useStore } from "../state/store";
+import "../styles/conversation.css";
+import { Empty, Failure, IconButton, Loading } from "../ui/parts";
+import { Feed, type Source } from "./feed";
+import { Markdown } from "./Markdown";
+import { Message, type Reading, ReadingContext } from "./Message";
+import { isRecorded, type Row, rowsOf } from "./rows";
+
+type Props = {
+  source: Source;
+  /** What the agent is writing, while it works. */
+  reply?: string;
+  /** The event that a search found. */
+  marked?: number;
+};
+
+/** In pixels: how near an end more is loaded, and how near the bottom counts as there. */
+const AHEAD = 2000;
+const NEAR = 60;
+const LAST = "last";
+
+function useReading(source: Source, path: string): Reading {
+  const [reading] = useState((): Reading => {
+    const feed = new Feed(source);
+    // A subagent's own subagents are found through its conversation.
+    const base = (): string =>
+      source.worker ? `/c/${encodeURIComponent(feed.get().page?.conversation?.id ?? "")}` : path;
+    return { feed, unfolded: new Map(), workerLink: (worker) => withQuery(base(), { worker }) };
+  });
+  useEffect(() => reading.feed.follow(), [reading]);
+  return reading;
+}
+
+function Rows({
+  reading,
+  reply,
+  marked,
+  opensAtEnd,
+}: Omit<Props, "source"> & { reading: Reading; opensAtEnd: boolean }): ReactNode {
+  const { feed } = reading;
+  const { events, wasPrepended } = useStore(feed);
+  const list = useRef<VListHandle>(null);
+  const place = useRef({ isAtEnd: opensAtEnd, offset: 0, first: events[0] });
+  const [isAway, setIsAway] = useState(false);
+  const rows = useMemo((): (Row | typeof LAST)[] => [...rowsOf(events), LAST], [events]);
+  const isShifting = wasPrepended && place.current.first !== events[0];
+
+  const stayAtEnd = (): void =>
+    void (place.current.isAtEnd && list.current?.scrollToIndex(rows.length - 1, { align: "end" }));
+  const loadMore = (): void => {
+    const { scrollOffset = 0, scrollSize = 0, viewportSize = 0 } = list.current ?? {};
+    const isFull = viewportSize > 0 && scrollSize > viewportSize;
+    if (viewportSize && scrollOffset < AHEAD && !(place.current.isAtEnd && isFull)) feed.loadEarlier();
+    if (scrollSize - scrollOffset - viewportSize < AHEAD) feed.loadLater();
+  };
+  const onScroll = (offset: number): void => {
+    const { scrollSize = 0, viewportSize = 0 } = list.current ?? {};
+    const isNearEnd = scrollSize - offset - viewportSize < NEAR && !feed.get().hasLater;
+    // Only scrolling up leaves the end. Rows that grow move it away too.
+    place.current = {
+      ...place.current,
+      offset,
+      isAtEnd: isNearEnd || (place.current.isAtEnd && offset >= place.current.offset),
+    };
+    setIsAway(!place.current.isAtEnd);
+    loadMore();
+  };
+  // biome-ignore lint/correctness/useExhaustiveDependencies: it follows what is shown
+  useLayoutEffect(() => {
+    place.current.first = events[0];
+    stayAtEnd();
+    const timer = setTimeout(loadMore, 200);
+    return () => clearTimeout(timer);
+  }, [rows, reply]);
+
+  return (
+    <div className="transcript">
+      <ReadingContext value={reading}>
+        <VList
+          ref={list}
+          data={rows}
+          shift={isShifting}
+          bufferSize={300}
+          onScroll={onScroll}
+          onResize={stayAtEnd}
+          tabIndex={0}
+          role="region"
+          aria-label="Conversation"
+        >
+          {(row) =>
+            row === LAST ? (
+              <div key={LAST} className="column row last">
+                {reply && !isRecorded(reply, events) && <Markdown text={reply} />}
+                {reply !== undefined && <span className="pulse" role="status" aria-label="Working" />}
+              </div>
+            ) : (
+              <div
+                key={row.event.seq}
+                className={`column row of-${row.event.type}${[row.event.seq, row.result?.seq].includes(marked ?? -1) ? " marked" : ""}`}
+              >
+                <Message {...row} />
+              </div>
+            )
+          }
+        </VList>
+      </ReadingContext>
+      {isAway && (
+        <IconButton
+          icon={ArrowDown}
+          label="To the end"
+          className="to-end"
+          onClick={() => {
+            place.current.isAtEnd = true;
+            stayAtEnd();
+          }}
+        />
+      )}
+    </div>
+  );
+}
+
+/** Give it a new key with each new source. */
+export function Transcript({ source, ...shown }: Props): ReactNode {
+  const [path] = useLocation();
+  const reading = useReading(source, path);
+  const { events, page, error } = useStore(reading.feed);
+  const nothing = page ? (
+    <Empty icon={MessagesSquare} title="Nothing has been said yet" />
+  ) : error ? (
+    <Failure message={error} />
+  ) : (
+    <Loading />
+  );
+  return (
+    <>
+      {source.worker && (
+        <div className="toolbar">
+          <Bot /> <p>A subagent</p>
+          <Link href={path}>
+            <ArrowLeft /> Back to its parent
+          </Link>
+        </div>
+      )}
+      {events.length ? (
+        <Rows key={page?.conversation?.id} reading={reading} opensAtEnd={!source.at} {...shown} />
+      ) : (
+        nothing
+      )}
+    </>
+  );
+}

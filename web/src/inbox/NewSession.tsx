@@ -1,0 +1,113 @@
+import type { ReactNode } from "react";
+import { navigate } from "wouter/use-browser-location";
+import { api, body } from "../api/client";
+import type { Card } from "../api/types";
+import { enqueue } from "../session/outbox";
+import { access, cards } from "../state/inbox";
+import { stored } from "../state/store";
+import { useAction, useLoaded } from "../state/tasks";
+import { fromHome } from "../ui/format";
+import { Awaited, Dialog, Trouble } from "../ui/parts";
+
+const last = stored("last-start", { agent: "", folder: "" });
+
+function fullPath(typed: string): string {
+  return typed.startsWith("/") ? typed : `${access.get()?.home}/${typed.replace(/^~(\/|$)/, "")}`;
+}
+
+/** It is listed at once, so that its view does not say that there is none. */
+export function showStarted(session: Omit<Card, "project" | "since">): void {
+  const all = cards.get();
+  if (!all?.has(session.id))
+    cards.set(new Map(all).set(session.id, { ...session, project: session.cwd, since: session.created_at }));
+  navigate(`/s/${session.id}`);
+}
+
+export function NewSession({ onClose }: { onClose: () => void }): ReactNode {
+  const action = useAction();
+  const agents = useLoaded("agents", (signal) => body(api.GET("/v1/agents", { signal })));
+  const past = useLoaded("past", (signal) =>
+    body(api.GET("/v1/conversations", { params: { query: { limit: 200 } }, signal })),
+  );
+  const known = [...[...(cards.get()?.values() ?? [])].reverse(), ...(past.value?.found ?? [])];
+  const folders = [...new Set(known.flatMap(({ cwd }) => (cwd ? [fromHome(cwd)] : [])))];
+
+  const start = async (form: FormData): Promise<void> => {
+    const [agent = "", folder = "", name, prompt] = ["agent", "folder", "name", "prompt"].map((field) =>
+      String(form.get(field)).trim(),
+    );
+    const command = agents.value?.find((own) => own.name === agent)?.command ?? [];
+    if (prompt && !command.length) throw new Error("A shell takes no prompt. Choose an agent, or leave it out.");
+    const session = await body(
+      api.POST("/v1/sessions", { body: { command, cwd: fullPath(folder), name: name || null } }),
+    );
+    last.set({ agent, folder });
+    showStarted(session);
+    if (prompt) enqueue(session.id, { text: prompt });
+    onClose();
+  };
+  return (
+    <Dialog title="New session" onClose={onClose}>
+      <Awaited loaded={agents}>
+        {(all) => (
+          <form
+            onSubmit={(event) => {
+              event.preventDefault();
+              const form = new FormData(event.currentTarget);
+              action.run(() => start(form));
+            }}
+          >
+            <div className="pair">
+              <label>
+                Agent
+                <select
+                  name="agent"
+                  defaultValue={last.get().agent}
+                  ref={(select) => void (select?.form?.contains(document.activeElement) || select?.focus())}
+                >
+                  {all.map(({ name }) => (
+                    <option key={name}>{name}</option>
+                  ))}
+                  <option>shell</option>
+                </select>
+              </label>
+              <label>
+                Name
+                <input name="name" placeholder="Optional" autoCapitalize="off" autoComplete="off" />
+              </label>
+            </div>
+            <label>
+              Folder
+              <input
+                name="folder"
+                list="folders"
+                defaultValue={last.get().folder || folders[0] || "~"}
+                autoCapitalize="off"
+                spellCheck={false}
+                required
+              />
+            </label>
+            <datalist id="folders">
+              {folders.map((folder) => (
+                <option key={folder} value={folder} />
+              ))}
+            </datalist>
+            <label>
+              First prompt
+              <textarea name="prompt" rows={4} placeholder="Optional" />
+            </label>
+            <Trouble>{action.error}</Trouble>
+            <footer>
+              <button type="button" onClick={onClose}>
+                Cancel
+              </button>
+              <button type="submit" className="primary" disabled={action.isRunning}>
+                Start
+              </button>
+            </footer>
+          </form>
+        )}
+      </Awaited>
+    </Dialog>
+  );
+}

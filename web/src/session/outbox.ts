@@ -1,0 +1,74 @@
+// Prompts from the moment that they are sent. Each has a key, so that sending it again cannot double it.
+
+import { api, body, messageOf, Refusal } from "../api/client";
+import type { NewPrompt } from "../api/types";
+import { outage } from "../state/inbox";
+import { type Store, stored } from "../state/store";
+
+export type Outgoing = {
+  key: string;
+  prompt: NewPrompt;
+  /** Its receipt's, once the daemon has it. */
+  id?: string;
+  error?: string;
+  triedAt: number;
+};
+
+/** A prompt that could not be sent for this long may no longer be meant. */
+const PATIENCE_MS = 5 * 60_000;
+const PAUSE_MS = 3000;
+const sending = new Set<string>();
+
+export function outboxOf(session: string): Store<Outgoing[]> {
+  return stored<Outgoing[]>(`outbox/${session}`, []);
+}
+
+export function amend(session: string, key: string, change: Partial<Outgoing> | null): void {
+  const outbox = outboxOf(session);
+  outbox.set(outbox.get().flatMap((own) => (own.key !== key ? [own] : change ? [{ ...own, ...change }] : [])));
+}
+
+function pause(): Promise<void> {
+  return new Promise((resolve) => {
+    const stop = outage.subscribe(() => outage.get() ?? resolve());
+    setTimeout(() => {
+      stop();
+      resolve();
+    }, PAUSE_MS);
+  });
+}
+
+async function attempt(session: string, { key, prompt, triedAt }: Outgoing): Promise<Partial<Outgoing>> {
+  if (Date.now() - triedAt > PATIENCE_MS) return { error: "Cotter could not be reached in time." };
+  const params = { path: { session }, query: { wait: "none" as const }, header: { "Idempotency-Key": key } };
+  try {
+    const sent = api.POST("/v1/sessions/{session}/prompts", {
+      params,
+      body: prompt,
+      signal: AbortSignal.timeout(20_000),
+    });
+    return { id: (await body(sent)).id };
+  } catch (error) {
+    if (error instanceof Refusal) return { error: messageOf(error) };
+    await pause();
+    return {};
+  }
+}
+
+/** One after another, so that they keep their order. */
+export async function flush(session: string): Promise<void> {
+  if (sending.has(session)) return;
+  sending.add(session);
+  const next = (): Outgoing | undefined =>
+    outboxOf(session)
+      .get()
+      .find(({ id, error }) => !id && !error);
+  for (let own = next(); own; own = next()) amend(session, own.key, await attempt(session, own));
+  sending.delete(session);
+}
+
+export function enqueue(session: string, prompt: NewPrompt): void {
+  const outbox = outboxOf(session);
+  outbox.set([...outbox.get(), { key: crypto.randomUUID(), prompt: { ...prompt, queue: true }, triedAt: Date.now() }]);
+  flush(session);
+}

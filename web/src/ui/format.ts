@@ -1,0 +1,45 @@
+import type { Spend } from "../api/types";
+import { access } from "../state/inbox";
+
+const LOCALE = "en";
+
+/** A `+` says that some requests have no price. */
+export function cost({ cost_usd, requests, unpriced_requests }: Spend): string {
+  if (cost_usd == null) return requests ? "unpriced" : "–";
+  if (cost_usd > 0 && cost_usd < 0.005 && !unpriced_requests) return "<$0.01";
+  return `$${cost_usd.toFixed(2).replace(/\B(?=(\d{3})+\.)/g, ",")}${unpriced_requests ? "+" : ""}`;
+}
+
+export function tokensOf({ input, output, cache_read, cache_write }: Spend): number {
+  return input + output + cache_read + cache_write;
+}
+
+export function compact(count: number): string {
+  return count.toLocaleString(LOCALE, { notation: "compact", maximumFractionDigits: 1 });
+}
+
+export function counted(count: number, noun: string): string {
+  return `${count.toLocaleString(LOCALE)} ${noun}${count === 1 ? "" : "s"}`;
+}
+
+export function moment(time: string): string {
+  const date = new Date(time);
+  const year = date.getFullYear() === new Date().getFullYear() ? undefined : "numeric";
+  return date.toLocaleString(undefined, { year, month: "short", day: "numeric", hour: "numeric", minute: "2-digit" });
+}
+
+export function lastPart(path: string): string {
+  return path.split("/").findLast(Boolean) ?? path;
+}
+
+export function fromHome(path: string): string {
+  const home = access.get()?.home;
+  return home && `${path}/`.startsWith(`${home}/`) ? `~${path.slice(home.length)}` : path;
+}
+
+/** Colours are dropped. Other controls, and signs that would reorder a command, are made visible. */
+export function harmless(text: string): string {
+  // biome-ignore lint/suspicious/noControlCharactersInRegex: they are what it looks for
+  const controls = /\x1b\[[\d;:]*m|\r(?=\n)|([\0-\b\v-\x1f\x7f\u202a-\u202e\u2066-\u2069])/g;
+  return text.replace(controls, (_, sign?: string) => (sign ? "\ufffd" : ""));
+}

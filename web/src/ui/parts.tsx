@@ -1,0 +1,146 @@
+import { CircleAlert, type LucideIcon } from "lucide-react";
+import { type ComponentProps, type ReactNode, useEffect, useId, useRef, useState } from "react";
+import type { Activity, Card } from "../api/types";
+import { needsPerson } from "../state/inbox";
+import type { Loaded } from "../state/tasks";
+
+type IconButtonProps = { icon: LucideIcon; label: string } & ComponentProps<"button">;
+
+export function IconButton({ icon: Icon, label, className = "", ...rest }: IconButtonProps): ReactNode {
+  return (
+    <button type="button" className={`icon ${className}`} aria-label={label} title={label} {...rest}>
+      <Icon />
+    </button>
+  );
+}
+
+export function Empty(props: { icon: LucideIcon; title: string; children?: ReactNode }): ReactNode {
+  return (
+    <div className="empty">
+      <props.icon />
+      <h2>{props.title}</h2>
+      {props.children}
+    </div>
+  );
+}
+
+export function Loading({ children }: { children?: ReactNode }): ReactNode {
+  return (
+    <div className="empty loading" role="status">
+      <span className="spinner" />
+      {children ?? "Loading…"}
+    </div>
+  );
+}
+
+export function Trouble({ children }: { children: ReactNode }): ReactNode {
+  return children ? (
+    <p className="trouble" role="alert">
+      {children}
+    </p>
+  ) : null;
+}
+
+export function Failure({ message, retry }: { message: string; retry?: () => void }): ReactNode {
+  return (
+    <Empty icon={CircleAlert} title="That did not work">
+      <p role="alert">{message}</p>
+      {retry && (
+        <button type="button" onClick={retry}>
+          Try again
+        </button>
+      )}
+    </Empty>
+  );
+}
+
+type AwaitedProps<T> = { loaded: Loaded<T>; meanwhile?: ReactNode; children: (value: T) => ReactNode };
+
+export function Awaited<T>({ loaded, meanwhile, children }: AwaitedProps<T>): ReactNode {
+  if (loaded.value !== undefined) return children(loaded.value);
+  if (loaded.error && !loaded.isLoading) return <Failure message={loaded.error} retry={loaded.reload} />;
+  return <Loading>{meanwhile}</Loading>;
+}
+
+export function Dialog(props: { title: string; onClose: () => void; children: ReactNode }): ReactNode {
+  const [dialog, id] = [useRef<HTMLDialogElement>(null), useId()];
+  useEffect(() => dialog.current?.showModal(), [dialog]);
+  return (
+    <dialog ref={dialog} aria-labelledby={id} onClose={props.onClose} closedby="any">
+      <h2 id={id}>{props.title}</h2>
+      {props.children}
+    </dialog>
+  );
+}
+
+export function Menu({ icon, label, children }: IconButtonProps): ReactNode {
+  const [menu, id] = [useRef<HTMLDivElement>(null), useId()];
+  useEffect(() => {
+    const element = menu.current;
+    const hide = (): void => element?.hidePopover();
+    element?.addEventListener("click", hide);
+    return () => element?.removeEventListener("click", hide);
+  }, [menu]);
+  return (
+    <>
+      <IconButton icon={icon} label={label} popoverTarget={id} />
+      <div ref={menu} id={id} className="menu" popover="auto">
+        {children}
+      </div>
+    </>
+  );
+}
+
+type ChoicesProps<T> = { label: string; options: [T, string][]; value: T; onChange: (value: T) => void };
+
+export function Choices<T extends string>({ label, options, value, onChange }: ChoicesProps<T>): ReactNode {
+  return (
+    <fieldset className="choices" aria-label={label}>
+      {options.map(([option, text]) => (
+        <button key={option} type="button" aria-pressed={option === value} onClick={() => onChange(option)}>
+          {text}
+        </button>
+      ))}
+    </fieldset>
+  );
+}
+
+const UNITS: [seconds: number, sign: string][] = [
+  [86_400, "d"],
+  [3600, "h"],
+  [60, "m"],
+];
+
+/** It is drawn again only when its text would change. */
+export function Elapsed({ since }: { since: string }): ReactNode {
+  const [, setTicks] = useState(0);
+  const seconds = Math.max(0, (Date.now() - Date.parse(since)) / 1000);
+  const [unit, sign] = UNITS.find(([unit]) => seconds >= unit) ?? [1, "s"];
+  useEffect(() => {
+    // On whole seconds, so that all of them are drawn together.
+    const delay = Math.floor(unit - (seconds % unit)) * 1000 + 1000 - (Date.now() % 1000);
+    const timer = setTimeout(() => setTicks((ticks) => ticks + 1), delay);
+    return () => clearTimeout(timer);
+  });
+  return <time dateTime={since}>{`${Math.floor(seconds / unit)}${sign}`}</time>;
+}
+
+const ACTIVITIES: Record<Activity, string> = {
+  starting: "Starting",
+  ready: "Ready",
+  working: "Working",
+  blocked: "Needs you",
+  stalled: "Stalled",
+  failed: "Failed",
+  exited: "Ended",
+  unreachable: "Unreachable",
+};
+
+export function Status({ card }: { card: Card }): ReactNode {
+  const activity = needsPerson(card) ? "blocked" : card.activity;
+  return (
+    <span className={`status ${activity}`}>
+      {ACTIVITIES[activity]} <Elapsed since={card.since} />
+    </span>
+  );
+}
