@@ -6,7 +6,6 @@ const PATIENCE = Number(process.env.PATIENCE ?? 60_000);
 const quiet = ["--disable-background-networking", "--disable-component-update", "--disable-gpu"];
 
 export default defineConfig({
-  testDir: "tests",
   // Only a failing test waits this long.
   timeout: 180_000,
   expect: { timeout: PATIENCE },

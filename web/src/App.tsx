@@ -1,19 +1,20 @@
 import { ChartColumn, Compass, History, Inbox, type LucideIcon, Settings, WifiOff } from "lucide-react";
-import { Component, lazy, type ReactNode, Suspense, useEffect } from "react";
+import { Component, type ReactNode, useEffect } from "react";
 import { Link, Route, Switch, useLocation } from "wouter";
 import { messageOf } from "./api/client";
 import { Overview } from "./inbox/Overview";
 import { SessionList } from "./inbox/SessionList";
 import { Overlays } from "./Overlays";
-import { SessionView } from "./session/SessionView";
+import { Conversation, SessionView } from "./session/SessionView";
 import { cards, followInbox, outage, sectionsOf } from "./state/inbox";
 import { useStore } from "./state/store";
-import { Empty, Failure, Loading } from "./ui/parts";
+import { onDemand } from "./ui/onDemand";
+import { Empty, Failure } from "./ui/parts";
 
-const HistoryView = lazy(() => import("./history/HistoryView"));
-const PastView = lazy(() => import("./history/PastView"));
-const UsageView = lazy(() => import("./usage/UsageView"));
-const SettingsView = lazy(() => import("./settings/SettingsView"));
+const HistoryView = onDemand(() => import("./history/HistoryView"));
+const PastView = onDemand(() => import("./history/PastView"));
+const UsageView = onDemand(() => import("./usage/UsageView"));
+const SettingsView = onDemand(() => import("./settings/SettingsView"));
 
 const PLACES: [path: string, label: string, icon: LucideIcon][] = [
   ["/", "Inbox", Inbox],
@@ -77,6 +78,8 @@ function Outage(): ReactNode {
 export function App(): ReactNode {
   const [path] = useLocation();
   useEffect(followInbox, []);
+  // It is what is opened next, but must not hold up the inbox.
+  useEffect(() => void setTimeout(Conversation.load, 600), []);
   const depth = path === "/" ? "at-home" : /^\/[sc]\//.test(path) ? "at-depth" : "at-place";
   return (
     <div className={`app ${depth}`}>
@@ -85,19 +88,17 @@ export function App(): ReactNode {
       <Places path={path} />
       <main>
         <Boundary path={path}>
-          <Suspense fallback={<Loading />}>
-            <Switch>
-              <Route path="/" component={Overview} />
-              <Route path="/s/:id/:tab?">{({ id, tab }) => <SessionView key={id} wanted={id} tab={tab} />}</Route>
-              <Route path="/c/:id">{({ id }) => <PastView key={id} id={id} />}</Route>
-              <Route path="/history" component={HistoryView} />
-              <Route path="/usage" component={UsageView} />
-              <Route path="/settings" component={SettingsView} />
-              <Empty icon={Compass} title="There is no such page">
-                <Link href="/">Go to the inbox</Link>
-              </Empty>
-            </Switch>
-          </Suspense>
+          <Switch>
+            <Route path="/" component={Overview} />
+            <Route path="/s/:id/:tab?">{({ id, tab }) => <SessionView key={id} wanted={id} tab={tab} />}</Route>
+            <Route path="/c/:id">{({ id }) => <PastView key={id} id={id} />}</Route>
+            <Route path="/history" component={HistoryView} />
+            <Route path="/usage" component={UsageView} />
+            <Route path="/settings" component={SettingsView} />
+            <Empty icon={Compass} title="There is no such page">
+              <Link href="/">Go to the inbox</Link>
+            </Empty>
+          </Switch>
         </Boundary>
       </main>
       <Overlays />

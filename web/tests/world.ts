@@ -8,7 +8,7 @@ import path from "node:path";
 import { test as base, expect, type Page } from "@playwright/test";
 
 export const ROOT = path.resolve(import.meta.dirname, "../..");
-const PROGRAMS = process.env.COTTER_PROGRAMS ?? path.join(ROOT, "target/debug");
+const PROGRAMS = path.join(ROOT, "target", process.env.COTTER_PROFILE ?? "debug");
 const KEY = "a-key-for-the-mock-only";
 
 export class World {

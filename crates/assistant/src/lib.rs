@@ -146,7 +146,9 @@ impl Assistant {
     /// The model, the cost, and how full the context is.
     fn standing(&self) -> String {
         use cotter_conversation::figures::{context, cost};
-        let usage = self.conversation.usage(self.window());
+        // The price list takes a moment to load, and a new conversation has no use for it yet.
+        let usage =
+            self.conversation.usage(self.conversation.messages.first().and_then(|_| self.window()));
         let cost = (usage.spend.requests > 0).then(|| cost(&usage.spend));
         let fill = usage.context.map(|_| format!("context {}", context(&usage)));
         let parts = [Some(self.model.choice().model), cost, fill];

@@ -77,8 +77,10 @@ fn is_rule(row: &Row<'_>) -> bool {
 }
 
 pub fn find(rule: &DialogRule, rows: &[Row<'_>]) -> Option<Dialog> {
+    // A conversation's name may stand in a rule below a dialog.
+    let is_text = |row: &Row<'_>| !is_blank(row) && !row.text.starts_with("────");
     let mut last =
-        (0..rows.len()).rev().filter(|&row| !is_blank(&rows[row])).take(rule.above_end + 1);
+        (0..rows.len()).rev().filter(|&row| is_text(&rows[row])).take(rule.above_end + 1);
     let foot = last.find(|&row| rule.foot.is_match(&rows[row].text))?;
     let start = (0..foot)
         .rfind(|&row| rule.top.as_ref().is_some_and(|top| top.is_match(&rows[row].text)))

@@ -115,3 +115,13 @@ fn as_an_mcp_client_it_starts_another_agent_and_reads_its_answer() {
     assert!(result["text"].as_str().unwrap().contains("You said: marmalade"), "{result}");
     assert_eq!(rig.session("helper")["parent"], rig.session("s")["id"]);
 }
+
+#[test]
+fn a_conversation_with_a_name_still_has_its_dialogs_read() {
+    let rig = Rig::new("claude");
+    rig.launch("s", &["--name", "Tidy up"]);
+    rig.fails(&["send", "s", &rig.run("touch made"), "--wait"], 3, "needs a person");
+    rig.drive(&["approve", "s", "--request", &rig.request_about("touch made")]);
+    rig.drive(&["wait", "s"]);
+    assert!(rig.path("project/made").exists());
+}

@@ -2,11 +2,15 @@
 
 import { Check, Copy } from "lucide-react";
 import MarkdownIt, { type Token } from "markdown-it";
-import { createElement, Fragment, lazy, memo, type ReactNode, Suspense, useState } from "react";
+import { createElement, Fragment, memo, type ReactNode, useState } from "react";
 import { harmless } from "../ui/format";
+import { onDemand } from "../ui/onDemand";
 import { IconButton } from "../ui/parts";
 
-const Highlighted = lazy(() => import("./Highlighted"));
+const Highlighted = onDemand(
+  () => import("./Highlighted"),
+  ({ code }) => code,
+);
 
 /** Code points. Longer ones would hold the page up. */
 const LONGEST_PARSED = 100_000;
@@ -23,9 +27,7 @@ export function Code({ code, language }: { code: string; language: string }): Re
     <div className="code">
       {/* biome-ignore lint/a11y/noNoninteractiveTabindex: it scrolls */}
       <pre tabIndex={0}>
-        <Suspense fallback={code}>
-          {language && code.length < LONGEST_HIGHLIGHTED ? <Highlighted code={code} language={language} /> : code}
-        </Suspense>
+        {language && code.length < LONGEST_HIGHLIGHTED ? <Highlighted code={code} language={language} /> : code}
       </pre>
       <IconButton icon={isCopied ? Check : Copy} label="Copy" onClick={copy} onBlur={() => setIsCopied(false)} />
     </div>

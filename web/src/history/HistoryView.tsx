@@ -127,7 +127,7 @@ export default function HistoryView(): ReactNode {
           ref={field}
           type="search"
           aria-label="Search all conversations"
-          placeholder="Search prompts, answers and tool output"
+          placeholder="Search every conversation"
           autoCapitalize="off"
           onChange={({ target }) => setQuery(target.value ? { q: target.value } : {}, { replace: true })}
         />

@@ -32,7 +32,7 @@ export default function PastView({ id }: { id: string }): ReactNode {
   const facts = summary ? [summary.agent, summary.model, cost(summary), summary.cwd && fromHome(summary.cwd)] : [];
   return (
     <>
-      <header className="bar">
+      <header className="bar ruled">
         <IconButton
           icon={ArrowLeft}
           label="Back"

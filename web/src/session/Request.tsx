@@ -15,6 +15,7 @@ const OPENS_FIELD = /^(type|none of the above|other|enter a custom)\b/i;
 /** Approve and Deny stand for these. */
 const PLAIN = /^(yes|no|allow once|reject)$|^no\b|^yes, proceed/i;
 
+const LONGEST_HEADING = 60;
 const ICONS = { approval: ShieldQuestion, input: MessageCircleQuestion, warning: TriangleAlert };
 
 /** The dialog as the terminal shows it, up to its options. */
@@ -26,6 +27,8 @@ function detailOf({ detail = "", options = [], reason }: Attention): string {
     .slice(0, first > 0 && !hasDescriptions ? first : undefined)
     .join("\n")
     .trim();
+  // A heading is cut, and nobody must approve what they cannot see.
+  if (reason.length > LONGEST_HEADING) return shown || reason;
   return shown === reason ? "" : shown;
 }
 

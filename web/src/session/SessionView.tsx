@@ -1,5 +1,5 @@
 import { ArrowLeft, Ellipsis, SearchX } from "lucide-react";
-import { lazy, type ReactNode, Suspense, useState } from "react";
+import { type ReactNode, useState } from "react";
 import { Link } from "wouter";
 import { navigate } from "wouter/use-browser-location";
 import { api, ofSession } from "../api/client";
@@ -7,11 +7,12 @@ import type { Card } from "../api/types";
 import { hasEnded, useCard, useRights } from "../state/inbox";
 import { useAction } from "../state/tasks";
 import { cost, fromHome, harmless } from "../ui/format";
+import { onDemand } from "../ui/onDemand";
 import { Dialog, Empty, Loading, Menu, Status, Trouble } from "../ui/parts";
 
-const Conversation = lazy(() => import("../conversation/Live"));
-const Terminal = lazy(() => import("../terminal/TerminalView"));
-const Changes = lazy(() => import("./Changes"));
+export const Conversation = onDemand(() => import("../conversation/Live"));
+const Terminal = onDemand(() => import("../terminal/TerminalView"));
+const Changes = onDemand(() => import("./Changes"));
 
 type Deed = "Rename" | "Kill" | "Remove";
 
@@ -131,9 +132,8 @@ export function SessionView({ wanted, tab }: { wanted: string; tab?: string }): 
           </Link>
         ))}
       </nav>
-      <Suspense fallback={<Loading />}>
-        <View card={card} />
-      </Suspense>
+
+      <View card={card} />
     </>
   );
 }

@@ -10,7 +10,7 @@ export type Standing = "connecting" | "live" | "ended";
 /** In pixels. A terminal that would need smaller letters is panned. */
 const SMALLEST_FONT = 9;
 const USUAL_FONT = hasTouch ? 12 : 14;
-const LINE_HEIGHT = 1.1;
+
 const BYTES_PER_RECEIPT = 16 << 10;
 const FULL_RESET = "\x1bc";
 
@@ -42,7 +42,7 @@ export class Screen extends Store<Standing> {
       allowProposedApi: true,
       disableStdin: isReadOnly,
       fontFamily: getComputedStyle(frame).fontFamily,
-      lineHeight: LINE_HEIGHT,
+
       scrollback: 10_000,
       theme: { background: "#121110", foreground: "#e8e4dc", cursor: "#fb923c", selectionBackground: "#5a5348" },
     });
@@ -87,6 +87,10 @@ export class Screen extends Store<Standing> {
   /** As a wheel would: through history, or in a program that takes the mouse. */
   scrollBy(lines: number, at: { clientX: number; clientY: number }): void {
     const { buffer, modes } = this.terminal;
+    // First the part of the screen that the frame cuts off.
+    const before = this.frame.scrollTop;
+    this.frame.scrollBy(0, lines * this.rowHeight());
+    if (this.frame.scrollTop !== before) return;
     if (buffer.active.type === "normal" && modes.mouseTrackingMode === "none") this.terminal.scrollLines(lines);
     else {
       const turn = {

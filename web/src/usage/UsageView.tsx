@@ -44,7 +44,7 @@ function Totals({ report: { total } }: { report: Report }): ReactNode {
     "At list prices": cost(total),
     Tokens: compact(tokensOf(total)),
     Requests: compact(total.requests),
-    "Input from cache": `${Math.round((100 * total.cache_read) / (read || 1))}%`,
+    "Input from cache": `${Math.floor((100 * total.cache_read) / (read || 1))}%`,
   };
   return (
     <dl className="tiles">

@@ -199,7 +199,8 @@ impl ClaudeParser {
             .some_word()
             .is_some_and(|branch| about.branch.as_deref() != Some(branch))
         {
-            about.branch = record.git_branch.some_text();
+            // It writes HEAD where there is no branch.
+            about.branch = record.git_branch.some_text().filter(|branch| branch != "HEAD");
         }
         if about.parent.is_none() && matches!(self.scope, Scope::WorkerFile) {
             about.parent = record.session_id.some_text();

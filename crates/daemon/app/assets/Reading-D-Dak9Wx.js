@@ -1,1 +1,0 @@
-import{B as e,b as t,it as n,st as r,z as i}from"./index-DHr2AIQe.js";var a=r(n(),1),o=t();function s(){let[t,n]=a.useState();return a.useEffect(()=>{let t=setInterval(()=>e(i.GET(`/v1/index`)).then(n,()=>{}),700);return()=>clearInterval(t)},[]),t?.total?o.jsxs(`label`,{children:[`Reading transcripts… `,o.jsx(`progress`,{value:t.done,max:t.total})]}):`Loading…`}export{s as t};
