@@ -5,6 +5,7 @@ import { messageOf } from "./api/client";
 import { Overview } from "./inbox/Overview";
 import { SessionList } from "./inbox/SessionList";
 import { Overlays } from "./Overlays";
+import { followOutboxes } from "./session/outbox";
 import { Conversation, SessionView } from "./session/SessionView";
 import { cards, followInbox, outage, sectionsOf } from "./state/inbox";
 import { useStore } from "./state/store";
@@ -78,6 +79,7 @@ function Outage(): ReactNode {
 export function App(): ReactNode {
   const [path] = useLocation();
   useEffect(followInbox, []);
+  useEffect(followOutboxes, []);
   // It is what is opened next, but must not hold up the inbox.
   useEffect(() => void setTimeout(Conversation.load, 600), []);
   const depth = path === "/" ? "at-home" : /^\/[sc]\//.test(path) ? "at-depth" : "at-place";

@@ -1,17 +1,16 @@
 // With the real Claude Code.
 
 import fs from "node:fs";
-import { expect, type Page } from "@playwright/test";
-import { test } from "./world";
-
-async function send(page: Page, text: string) {
-  await page.getByRole("textbox", { name: "Prompt" }).fill(text);
-  await page.getByRole("button", { name: "Send", exact: true }).click();
-}
+import { expect } from "@playwright/test";
+import { send, test } from "./world";
 
 test("log in, start, approve, read, type, and lose the daemon @both", async ({ page, world, isMobile }) => {
   const conversation = page.getByRole("region", { name: "Conversation" });
   await world.logIn(page);
+  await page.getByRole("button", { name: "New session" }).click();
+  await expect(page.getByRole("dialog")).toBeVisible();
+  await page.goBack();
+  await expect(page.getByRole("dialog")).toBeHidden();
   await page.getByRole("button", { name: "New session" }).click();
   await page.getByLabel("Folder").fill("~/project");
   await page.getByLabel("Name").fill("fix");
@@ -67,10 +66,22 @@ test("a reply streams, a question is answered, a subagent opens and a turn is st
   await expect(conversation).toContainText("Interrupted");
   await expect(conversation.locator(".last .prose")).toHaveCount(0);
 
-  await send(page, "pick [[ask]]");
-  await page.getByRole("button", { name: "Blue" }).click();
+  const question = (header: string, ...labels: string[]) => ({
+    question: `Which ${header}?`,
+    header,
+    multiSelect: false,
+    options: labels.map((label) => ({ label, description: "One way" })),
+  });
+  const questions = [question("aid", "Type hints", "Other tools", "Other"), question("colour", "Red", "Blue")];
+  const request = page.getByRole("region", { name: "Request of s" });
+  await send(page, `pick [[tool:AskUserQuestion ${JSON.stringify({ questions })} ]]`);
+  await expect(request.locator(".answers button")).toHaveText(["Type hints", "Other tools", "Other"]);
+  await expect(request).not.toContainText("Submit");
+  await request.getByRole("button", { name: "Other tools" }).click();
+  await request.getByRole("button", { name: "Blue" }).click();
+  await request.getByRole("button", { name: "Submit" }).click();
   await expect(conversation).toContainText("Done: pick");
-  await expect.poll(() => world.cotter("read", "s", "--tool-output")).toMatch(/"Which colour\?"="Blue"/);
+  await expect.poll(() => world.cotter("read", "s", "--tool-output")).toMatch(/"Which aid\?"="Other tools"/);
 
   await send(page, "go [[subagent:inner task]]");
   await page.getByRole("link", { name: "Open subagent" }).click();
@@ -91,6 +102,7 @@ test("a draft and its file outlast a reload, and a past conversation is found, e
   await page.getByRole("textbox", { name: "Prompt" }).press("Enter");
   const said = await page.locator(".of-assistant").innerText();
   expect(fs.readFileSync(/Attached file: (\S+)/.exec(said)[1], "utf8")).toBe("hi");
+  await expect(page.locator(".prompt p")).toHaveText("marmalade Attached file: my_notes.txt");
 
   await page.getByRole("button", { name: "Session actions" }).click();
   await page.getByRole("button", { name: "Kill…" }).click();

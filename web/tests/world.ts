@@ -83,6 +83,25 @@ export class World {
     this.url = this.json("web", "--listen", "0").url;
   }
 
+  installCodex() {
+    const vendor = path.join(ROOT, `target/agents/node_modules/@openai/codex-linux-${process.arch}/vendor`);
+    fs.symlinkSync(path.join(vendor, fs.readdirSync(vendor)[0], "bin/codex"), this.path("bin/codex"));
+    this.env.OPENAI_API_KEY = KEY;
+    this.write(
+      "home/.codex/config.toml",
+      `model_provider = "mock"
+      approval_policy = "on-request"
+      sandbox_mode = "read-only"
+      check_for_update_on_startup = false
+      projects."${this.project}".trust_level = "trusted"
+      [model_providers.mock]
+      name = "Mock"
+      base_url = "${this.env.ANTHROPIC_BASE_URL}/v1"
+      env_key = "OPENAI_API_KEY"
+      wire_api = "responses"`,
+    );
+  }
+
   async logIn(page: Page, view = "/") {
     await page.goto(this.json("web").login_url.replace("/#", `${view}#`));
     await expect(page.locator(".app")).toBeVisible();
@@ -162,6 +181,11 @@ export function call(name: string, input: object, content: unknown = "ok", is_er
     message: { role: "user", content: [{ type: "tool_result", tool_use_id: id, content, is_error }] },
   };
   return [reply([{ type: "tool_use", id, name, input }]), result];
+}
+
+export async function send(page: Page, text: string) {
+  await page.getByRole("textbox", { name: "Prompt" }).fill(text);
+  await page.getByRole("button", { name: "Send", exact: true }).click();
 }
 
 export const test = base.extend<{ world: World }>({

@@ -26,7 +26,7 @@ async function upload(session: string, file: File): Promise<string> {
   ).path;
 }
 
-export function Composer({ card }: { card: Card }): ReactNode {
+export function Composer({ card, onSend }: { card: Card; onSend: () => void }): ReactNode {
   const store = stored(`draft/${card.id}`, BLANK);
   const { text, files } = useStore(store);
   const [uploading, stopping, picker] = [useAction(), useAction(), useRef<HTMLInputElement>(null)];
@@ -43,6 +43,7 @@ export function Composer({ card }: { card: Card }): ReactNode {
       command: isCommand,
     });
     store.set(BLANK);
+    onSend();
   };
   const attach = (given: FileList | null, event?: { preventDefault: () => void }): void => {
     const chosen = [...(given ?? [])];

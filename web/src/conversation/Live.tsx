@@ -3,7 +3,7 @@ import { Link, useSearchParams } from "wouter";
 import { useStream } from "../api/link";
 import type { Card, Reply } from "../api/types";
 import { Request } from "../session/Request";
-import { hasEnded, isBusy, useRights } from "../state/inbox";
+import { hasEnded, isAwake, isBusy, useRights } from "../state/inbox";
 import { Composer } from "./Composer";
 import { Transcript } from "./Transcript";
 
@@ -17,8 +17,9 @@ export default function Live({ card }: { card: Card }): ReactNode {
   const [[query], { mayDrive }] = [useSearchParams(), useRights()];
   const [worker, wanted] = [query.get("worker") ?? undefined, query.get("request")];
   const [reply, setReply] = useState("");
+  const [sent, setSent] = useState(0);
   const [met, setMet] = useState<string>();
-  useStream<Reply>(hasEnded(card) || worker ? null : `/v1/sessions/${card.id}/reply`, ({ text, continues }) =>
+  useStream<Reply>(!isAwake(card) || worker ? null : `/v1/sessions/${card.id}/reply`, ({ text, continues }) =>
     setReply((earlier) => (continues ? earlier + text : text)),
   );
   useEffect(() => void dismissNotifications(card.id).catch(() => {}), [card.id]);
@@ -30,6 +31,7 @@ export default function Live({ card }: { card: Card }): ReactNode {
         key={`${worker} ${hasEnded(card)}`}
         source={{ of: "session", id: card.id, worker }}
         reply={isBusy(card) && !worker ? reply : undefined}
+        sent={sent}
       />
       <div className="column dock">
         {wanted && wanted !== met && card.activity !== "working" && (
@@ -42,7 +44,7 @@ export default function Live({ card }: { card: Card }): ReactNode {
             {card.conversation && <Link href={`/c/${encodeURIComponent(card.conversation)}`}>Resume or export it</Link>}
           </p>
         ) : (
-          mayDrive && !worker && <Composer card={card} />
+          mayDrive && !worker && <Composer card={card} onSend={() => setSent(sent + 1)} />
         )}
       </div>
     </>

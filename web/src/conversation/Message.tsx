@@ -4,7 +4,7 @@ import { Link } from "wouter";
 import type { Event, EventOf, Todo } from "../api/types";
 import { useAction, useLoaded } from "../state/tasks";
 import { DiffRow, Tally } from "../ui/Diff";
-import { counted, harmless, moment } from "../ui/format";
+import { counted, harmless, moment, withFileNames } from "../ui/format";
 import { Trouble } from "../ui/parts";
 import { changesOf, codeOf, startsSubagent, subjectOf } from "./calls";
 import type { Feed } from "./feed";
@@ -167,7 +167,7 @@ export const Message = memo(function Message({ event, result, delegation }: Row)
     case "user":
       return (
         <div className="prompt">
-          <p>{harmless(event.text)}</p>
+          <p>{harmless(withFileNames(event.text))}</p>
           {hasImages(event) && <Pictures event={event} />}
           <Rest event={event} />
           {event.time && <time dateTime={event.time}>{moment(event.time)}</time>}

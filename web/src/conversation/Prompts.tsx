@@ -1,14 +1,14 @@
 import { type ReactNode, useEffect, useState } from "react";
-import { api, messageOf } from "../api/client";
+import { messageOf } from "../api/client";
 import { useStream } from "../api/link";
 import type { Card, Receipt } from "../api/types";
-import { amend, flush, type Outgoing, outboxOf } from "../session/outbox";
+import { amend, cancel, flush, type Outgoing, outboxOf } from "../session/outbox";
 import { useStore } from "../state/store";
 import { useAction } from "../state/tasks";
-import { harmless } from "../ui/format";
+import { harmless, withFileNames } from "../ui/format";
 import { Trouble } from "../ui/parts";
 
-type State = "Sending" | "Queued" | "Delivered" | "Failed" | "Unconfirmed";
+type State = "Sending" | "Queued" | "Delivered" | "Failed" | "Unconfirmed" | "Cancelled";
 type Shown = { own?: Outgoing; receipt?: Receipt };
 
 const STATES: Record<Receipt["state"], State> = {
@@ -17,7 +17,7 @@ const STATES: Record<Receipt["state"], State> = {
   delivered: "Delivered",
   unconfirmed: "Unconfirmed",
   withdrawn: "Failed",
-  cancelled: "Failed",
+  cancelled: "Cancelled",
 };
 
 function stateOf({ own, receipt }: Shown): State {
@@ -29,7 +29,6 @@ export function Prompts({ card, onEdit }: { card: Card; onEdit: (text: string) =
   const [outbox, action, session] = [useStore(outboxOf(card.id)), useAction(), card.id];
   const [receipts, setReceipts] = useState<Receipt[]>();
   useStream<Receipt[]>(`/v1/sessions/${session}/prompts`, setReceipts);
-  useEffect(() => void flush(session), [session]);
 
   const mine = outbox.map((own): Shown => ({ own, receipt: receipts?.find(({ id }) => id === own.id) }));
   const others = receipts?.filter(
@@ -39,17 +38,14 @@ export function Prompts({ card, onEdit }: { card: Card; onEdit: (text: string) =
   // A delivered one is shown until the next, or a later turn. One with no receipt has left the daemon's last twenty.
   const isSpent = ({ own, receipt }: Shown, index: number): boolean =>
     receipt
-      ? receipt.state === "delivered" && (index < mine.length - 1 || card.turn > (receipt.turn ?? card.turn))
+      ? receipt.state === "cancelled" ||
+        (receipt.state === "delivered" && (index < mine.length - 1 || card.turn > (receipt.turn ?? card.turn)))
       : Boolean(own?.id && receipts?.[0] && Date.parse(receipts[0].created_at) > own.triedAt + 600_000);
   const spent = mine.find(isSpent)?.own?.key;
   useEffect(() => void (spent && amend(session, spent, null)), [session, spent]);
 
   const takeBack = async ({ own, receipt }: Shown, isKept: boolean): Promise<void> => {
-    if (receipt && STATES[receipt.state] === "Queued") {
-      await api.DELETE("/v1/sessions/{session}/prompts/{prompt}", {
-        params: { path: { session, prompt: receipt.id } },
-      });
-    }
+    if (receipt && STATES[receipt.state] === "Queued") await cancel(session, receipt.id);
     if (own) amend(session, own.key, null);
     if (own && isKept) onEdit(own.prompt.text);
   };
@@ -67,11 +63,12 @@ export function Prompts({ card, onEdit }: { card: Card; onEdit: (text: string) =
       <ul className="prompts" aria-label="Prompts" aria-live="polite">
         {[...(others ?? []).map((receipt): Shown => ({ receipt })), ...mine].map((shown) => {
           const [{ own, receipt }, state] = [shown, stateOf(shown)];
+          if (state === "Cancelled") return null;
           const why = own?.error ?? (state === "Queued" ? null : receipt?.reason);
           return (
             <li key={own?.key ?? receipt?.id} className={state.toLowerCase()}>
               <b>{state}</b>
-              <span>{harmless((own?.prompt.text ?? receipt?.text ?? "").slice(0, 200))}</span>
+              <span>{harmless(withFileNames(own?.prompt.text ?? receipt?.text ?? "").slice(0, 200))}</span>
               {own?.error && button("Retry", () => retry(own))}
               {own && !["Sending", "Delivered"].includes(state) && button("Edit", () => takeBack(shown, true))}
               {!["Sending", "Delivered"].includes(state) &&

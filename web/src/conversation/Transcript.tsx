@@ -17,11 +17,15 @@ type Props = {
   reply?: string;
   /** The event that a search found. */
   marked?: number;
+  /** Counts the prompts sent from here. Each returns it to the end. */
+  sent?: number;
 };
 
 /** In pixels: how near an end more is loaded, and how near the bottom counts as there. */
 const AHEAD = 2000;
 const NEAR = 60;
+/** A scroll this soon after a wheel, a finger or a key is taken for theirs. */
+const GESTURE_MS = 300;
 const LAST = "last";
 
 function useReading(source: Source, path: string): Reading {
@@ -40,12 +44,14 @@ function Rows({
   reading,
   reply,
   marked,
+  sent,
   opensAtEnd,
 }: Omit<Props, "source"> & { reading: Reading; opensAtEnd: boolean }): ReactNode {
   const { feed } = reading;
   const { events, wasPrepended } = useStore(feed);
   const list = useRef<VListHandle>(null);
-  const place = useRef({ isAtEnd: opensAtEnd, offset: 0, first: events[0] });
+  const frame = useRef<HTMLDivElement>(null);
+  const place = useRef({ isAtEnd: opensAtEnd, offset: 0, sizes: "", handledAt: 0, first: events[0] });
   const [isAway, setIsAway] = useState(false);
   const rows = useMemo((): (Row | typeof LAST)[] => [...rowsOf(events), LAST], [events]);
   const isShifting = wasPrepended && place.current.first !== events[0];
@@ -58,15 +64,23 @@ function Rows({
     if (viewportSize && scrollOffset < AHEAD && !(place.current.isAtEnd && isFull)) feed.loadEarlier();
     if (scrollSize - scrollOffset - viewportSize < AHEAD) feed.loadLater();
   };
+  const goToEnd = (): void => {
+    place.current.isAtEnd = true;
+    setIsAway(false);
+    stayAtEnd();
+  };
+  const noteGesture = (): void => {
+    place.current.handledAt = Date.now();
+  };
   const onScroll = (offset: number): void => {
-    const { scrollSize = 0, viewportSize = 0 } = list.current ?? {};
-    const isNearEnd = scrollSize - offset - viewportSize < NEAR && !feed.get().hasLater;
-    // Only scrolling up leaves the end. Rows that grow move it away too.
-    place.current = {
-      ...place.current,
-      offset,
-      isAtEnd: isNearEnd || (place.current.isAtEnd && offset >= place.current.offset),
-    };
+    // The list's own measures lag behind a change of size.
+    const { scrollHeight = 0, clientHeight = 0 } = frame.current?.firstElementChild ?? {};
+    const [before, sizes] = [place.current, `${scrollHeight} ${clientHeight}`];
+    const isNearEnd = scrollHeight - offset - clientHeight < NEAR && !feed.get().hasLater;
+    // Only a person who scrolls up leaves the end. The offset also falls when a card closes or a row shrinks.
+    const isByPerson = sizes === before.sizes || Date.now() - before.handledAt < GESTURE_MS;
+    const hasLeft = offset < before.offset && isByPerson;
+    place.current = { ...before, offset, sizes, isAtEnd: isNearEnd || (before.isAtEnd && !hasLeft) };
     setIsAway(!place.current.isAtEnd);
     loadMore();
   };
@@ -77,9 +91,17 @@ function Rows({
     const timer = setTimeout(loadMore, 200);
     return () => clearTimeout(timer);
   }, [rows, reply]);
+  // biome-ignore lint/correctness/useExhaustiveDependencies: once for each prompt
+  useLayoutEffect(() => void (sent && goToEnd()), [sent]);
 
   return (
-    <div className="transcript">
+    <div
+      ref={frame}
+      className="transcript"
+      onWheelCapture={noteGesture}
+      onTouchMoveCapture={noteGesture}
+      onKeyDownCapture={noteGesture}
+    >
       <ReadingContext value={reading}>
         <VList
           ref={list}
@@ -109,17 +131,7 @@ function Rows({
           }
         </VList>
       </ReadingContext>
-      {isAway && (
-        <IconButton
-          icon={ArrowDown}
-          label="To the end"
-          className="to-end"
-          onClick={() => {
-            place.current.isAtEnd = true;
-            stayAtEnd();
-          }}
-        />
-      )}
+      {isAway && <IconButton icon={ArrowDown} label="To the end" className="to-end" onClick={goToEnd} />}
     </div>
   );
 }

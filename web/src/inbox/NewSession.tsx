@@ -6,6 +6,7 @@ import { enqueue } from "../session/outbox";
 import { access, cards } from "../state/inbox";
 import { stored } from "../state/store";
 import { useAction, useLoaded } from "../state/tasks";
+import { useBackToClose } from "../ui/back";
 import { fromHome } from "../ui/format";
 import { Awaited, Dialog, Trouble } from "../ui/parts";
 
@@ -16,15 +17,16 @@ function fullPath(typed: string): string {
 }
 
 /** It is listed at once, so that its view does not say that there is none. */
-export function showStarted(session: Omit<Card, "project" | "since">): void {
+export function showStarted(session: Omit<Card, "project" | "since">, replace = false): void {
   const all = cards.get();
   if (!all?.has(session.id))
     cards.set(new Map(all).set(session.id, { ...session, project: session.cwd, since: session.created_at }));
-  navigate(`/s/${session.id}`);
+  navigate(`/s/${session.id}`, { replace });
 }
 
 export function NewSession({ onClose }: { onClose: () => void }): ReactNode {
   const action = useAction();
+  useBackToClose(onClose);
   const agents = useLoaded("agents", (signal) => body(api.GET("/v1/agents", { signal })));
   const past = useLoaded("past", (signal) =>
     body(api.GET("/v1/conversations", { params: { query: { limit: 200 } }, signal })),
@@ -33,16 +35,19 @@ export function NewSession({ onClose }: { onClose: () => void }): ReactNode {
   const folders = [...new Set(known.flatMap(({ cwd }) => (cwd ? [fromHome(cwd)] : [])))];
 
   const start = async (form: FormData): Promise<void> => {
-    const [agent = "", folder = "", name, prompt] = ["agent", "folder", "name", "prompt"].map((field) =>
-      String(form.get(field)).trim(),
+    const [agent = "", folder = "", name, worktree, prompt] = ["agent", "folder", "name", "worktree", "prompt"].map(
+      (field) => String(form.get(field)).trim(),
     );
     const command = agents.value?.find((own) => own.name === agent)?.command ?? [];
     if (prompt && !command.length) throw new Error("A shell takes no prompt. Choose an agent, or leave it out.");
     const session = await body(
-      api.POST("/v1/sessions", { body: { command, cwd: fullPath(folder), name: name || null } }),
+      api.POST("/v1/sessions", {
+        body: { command, cwd: fullPath(folder), name: name || null, worktree: worktree || null },
+      }),
     );
     last.set({ agent, folder });
-    showStarted(session);
+    // In the place that the form had in the browser's history.
+    showStarted(session, true);
     if (prompt) enqueue(session.id, { text: prompt });
     onClose();
   };
@@ -92,6 +97,16 @@ export function NewSession({ onClose }: { onClose: () => void }): ReactNode {
                 <option key={folder} value={folder} />
               ))}
             </datalist>
+            <label>
+              Worktree
+              <input
+                name="worktree"
+                placeholder="Optional: the name of a git worktree"
+                autoCapitalize="off"
+                autoComplete="off"
+                spellCheck={false}
+              />
+            </label>
             <label>
               First prompt
               <textarea name="prompt" rows={4} placeholder="Optional" />

@@ -2,7 +2,7 @@ import { CircleCheck } from "lucide-react";
 import type { ReactNode } from "react";
 import { Link } from "wouter";
 import { Request } from "../session/Request";
-import { cards, inOrder, isBusy, sectionsOf } from "../state/inbox";
+import { cards, inOrder, isAwake, isBusy, sectionsOf } from "../state/inbox";
 import { overlay } from "../state/overlay";
 import { useStore } from "../state/store";
 import { counted, harmless, lastPart } from "../ui/format";
@@ -12,13 +12,14 @@ import { Elapsed, Empty, Loading } from "../ui/parts";
 export function Overview(): ReactNode {
   const all = useStore(cards);
   const sections = sectionsOf(all);
-  const running = inOrder(sections);
+  const running = inOrder(sections).filter(isAwake);
   if (!all) return <Loading />;
   if (!sections.waiting.length) {
     return (
       <Empty icon={CircleCheck} title="Nobody needs you">
         <p>
-          {counted(running.length, "session")} running, {running.filter(isBusy).length} at work.
+          {counted(running.length, "session")} running, {running.filter(isBusy).length} at work
+          {sections.asleep.length > 0 && `, ${sections.asleep.length} asleep`}.
         </p>
         <button type="button" className="quiet" onClick={() => overlay.set("keys")}>
           Keyboard shortcuts <kbd>?</kbd>

@@ -2,10 +2,10 @@ import { Plus, Search, Sprout } from "lucide-react";
 import { memo, type ReactNode, useState } from "react";
 import { Link, useRoute } from "wouter";
 import type { Card } from "../api/types";
-import { cards, needsPerson, sectionsOf, useRights } from "../state/inbox";
+import { cards, isAsleep, needsPerson, sectionsOf, useRights } from "../state/inbox";
 import { overlay } from "../state/overlay";
 import { useStore } from "../state/store";
-import { cost, fromHome, harmless, lastPart } from "../ui/format";
+import { cost, fromHome, harmless, lastPart, worktreeOf } from "../ui/format";
 import { Empty, IconButton, Loading, Status } from "../ui/parts";
 
 const Entry = memo(function Entry({ card, isOpen }: { card: Card; isOpen: boolean }): ReactNode {
@@ -14,7 +14,11 @@ const Entry = memo(function Entry({ card, isOpen }: { card: Card; isOpen: boolea
     card.last_line?.replace(/\*\*|`|^#+ /g, "") ??
     card.note ??
     (card.agent ? "No prompt yet" : card.title || card.argv.join(" "));
-  const facts = [card.topic ? card.name : card.agent, needsPerson(card) && lastPart(card.project)];
+  const facts = [
+    card.topic ? card.name : card.agent,
+    (needsPerson(card) || isAsleep(card)) && lastPart(card.project),
+    worktreeOf(card),
+  ];
   return (
     <li>
       <Link href={`/s/${card.id}`} className="entry" aria-current={isOpen ? "page" : undefined}>
@@ -34,7 +38,7 @@ export function SessionList(): ReactNode {
   const [all, { mayManage }] = [useStore(cards), useRights()];
   const [, route] = useRoute("/s/:id/:tab?");
   const [showsEnded, setShowsEnded] = useState(false);
-  const { waiting, projects, ended } = sectionsOf(all);
+  const { waiting, projects, asleep, ended } = sectionsOf(all);
   const list = (own: Card[]): ReactNode => (
     <ul>
       {own.map((card) => (
@@ -68,6 +72,12 @@ export function SessionList(): ReactNode {
             {list(own)}
           </section>
         ))}
+        {asleep.length > 0 && (
+          <section className="sleeping">
+            <h2>Asleep</h2>
+            {list(asleep)}
+          </section>
+        )}
         {all?.size === ended.length && (
           <Empty icon={Sprout} title="Nothing is running">
             <p>

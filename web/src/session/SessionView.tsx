@@ -1,14 +1,16 @@
-import { ArrowLeft, Ellipsis, SearchX } from "lucide-react";
+import { ArrowLeft, Ellipsis, Info, SearchX } from "lucide-react";
 import { type ReactNode, useState } from "react";
 import { Link } from "wouter";
 import { navigate } from "wouter/use-browser-location";
-import { api, ofSession } from "../api/client";
+import { api, messageOf, ofSession } from "../api/client";
 import type { Card } from "../api/types";
-import { hasEnded, useCard, useRights } from "../state/inbox";
-import { useAction } from "../state/tasks";
-import { cost, fromHome, harmless } from "../ui/format";
+import { hasEnded, isAsleep, isAwake, useCard, useRights } from "../state/inbox";
+import { type Action, useAction } from "../state/tasks";
+import { cost, fromHome, harmless, worktreeOf } from "../ui/format";
 import { onDemand } from "../ui/onDemand";
 import { Dialog, Empty, Loading, Menu, Status, Trouble } from "../ui/parts";
+import { Asleep } from "./Asleep";
+import { putToSleep } from "./sleep";
 
 export const Conversation = onDemand(() => import("../conversation/Live"));
 const Terminal = onDemand(() => import("../terminal/TerminalView"));
@@ -60,7 +62,7 @@ function Confirm({ card, deed, onClose }: { card: Card; deed: Deed; onClose: () 
   );
 }
 
-function Heading({ card }: { card: Card }): ReactNode {
+function Heading({ card, sleeping }: { card: Card; sleeping: Action }): ReactNode {
   const [deed, setDeed] = useState<Deed>();
   const { mayDrive, mayManage } = useRights();
   const deeds: [Deed, boolean][] = [
@@ -70,7 +72,7 @@ function Heading({ card }: { card: Card }): ReactNode {
   ];
   const context = card.usage?.context;
   const fill = context?.window && `${Math.floor((100 * context.tokens) / context.window)}% of context`;
-  const facts = [card.topic && card.name, card.usage && cost(card.usage), fill, fromHome(card.cwd)];
+  const facts = [card.topic && card.name, worktreeOf(card), card.usage && cost(card.usage), fill, fromHome(card.cwd)];
   return (
     <header className="bar">
       <Link href="/" className="icon back" aria-label="Back to the inbox">
@@ -86,6 +88,11 @@ function Heading({ card }: { card: Card }): ReactNode {
       {(mayDrive || card.conversation) && (
         <Menu icon={Ellipsis} label="Session actions">
           {card.conversation && <Link href={`/c/${encodeURIComponent(card.conversation)}`}>Open in history</Link>}
+          {mayDrive && isAwake(card) && (
+            <button type="button" disabled={sleeping.isRunning} onClick={() => sleeping.run(() => putToSleep(card.id))}>
+              Sleep
+            </button>
+          )}
           {deeds.map(
             ([own, isOffered]) =>
               isOffered && (
@@ -97,12 +104,22 @@ function Heading({ card }: { card: Card }): ReactNode {
         </Menu>
       )}
       {deed && <Confirm card={card} deed={deed} onClose={() => setDeed(undefined)} />}
+      {sleeping.error && (
+        <Dialog title={`Sleep ${card.name}`} onClose={sleeping.clear}>
+          <Trouble>{sleeping.error}</Trouble>
+          <footer>
+            <button type="button" onClick={sleeping.clear}>
+              Close
+            </button>
+          </footer>
+        </Dialog>
+      )}
     </header>
   );
 }
 
 export function SessionView({ wanted, tab }: { wanted: string; tab?: string }): ReactNode {
-  const card = useCard(wanted);
+  const [card, sleeping] = [useCard(wanted), useAction()];
   // An agent that is typed into a shell must not take the terminal away.
   const [opensWith, setOpensWith] = useState<string>();
   if (card === undefined) return <Loading />;
@@ -119,7 +136,7 @@ export function SessionView({ wanted, tab }: { wanted: string; tab?: string }): 
   const tabs = [...(card.agent || shown === "conversation" ? ["Conversation"] : []), "Terminal", "Changes"];
   return (
     <>
-      <Heading card={card} />
+      <Heading card={card} sleeping={sleeping} />
       <nav className="tabs" aria-label="Session">
         {tabs.map((label) => (
           <Link
@@ -132,8 +149,13 @@ export function SessionView({ wanted, tab }: { wanted: string; tab?: string }): 
           </Link>
         ))}
       </nav>
-
-      <View card={card} />
+      {isAsleep(card) && <Asleep card={card} />}
+      {card.note && (
+        <div className="toolbar notice">
+          <Info /> <p>{harmless(messageOf(card.note))}</p>
+        </div>
+      )}
+      {sleeping.isRunning && shown === "terminal" ? <Loading>Going to sleep…</Loading> : <View card={card} />}
     </>
   );
 }

@@ -17,10 +17,11 @@ export type Outgoing = {
 /** A prompt that could not be sent for this long may no longer be meant. */
 const PATIENCE_MS = 5 * 60_000;
 const PAUSE_MS = 3000;
+const KEY_START = "outbox/";
 const sending = new Set<string>();
 
 export function outboxOf(session: string): Store<Outgoing[]> {
-  return stored<Outgoing[]>(`outbox/${session}`, []);
+  return stored<Outgoing[]>(KEY_START + session, []);
 }
 
 export function amend(session: string, key: string, change: Partial<Outgoing> | null): void {
@@ -67,8 +68,33 @@ export async function flush(session: string): Promise<void> {
   sending.delete(session);
 }
 
+/** Sends what an earlier page has left, now and after each outage. Returns what ends it. */
+export function followOutboxes(): () => void {
+  let wasDown = true;
+  const follow = (): void => {
+    const isDown = outage.get() !== null;
+    if (wasDown && !isDown) {
+      for (const key of Object.keys(localStorage)) if (key.startsWith(KEY_START)) flush(key.slice(KEY_START.length));
+    }
+    wasDown = isDown;
+  };
+  follow();
+  return outage.subscribe(follow);
+}
+
 export function enqueue(session: string, prompt: NewPrompt): void {
   const outbox = outboxOf(session);
   outbox.set([...outbox.get(), { key: crypto.randomUUID(), prompt: { ...prompt, queue: true }, triedAt: Date.now() }]);
   flush(session);
+}
+
+export async function cancel(session: string, prompt: string): Promise<void> {
+  await api.DELETE("/v1/sessions/{session}/prompts/{prompt}", { params: { path: { session, prompt } } });
+}
+
+export async function sendOverDraft(session: string, { id, key, prompt }: Outgoing): Promise<void> {
+  if (id) await cancel(session, id);
+  amend(session, key, null);
+  // `now` keeps it ahead of those that were queued behind it.
+  enqueue(session, { ...prompt, replace_draft: true, now: true });
 }

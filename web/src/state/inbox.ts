@@ -60,6 +60,14 @@ export function hasEnded(card: Card): boolean {
   return card.activity === "exited";
 }
 
+export function isAsleep(card: Card): boolean {
+  return card.activity === "asleep";
+}
+
+export function isAwake(card: Card): boolean {
+  return !hasEnded(card) && !isAsleep(card);
+}
+
 export function isBusy(card: Card): boolean {
   return card.activity === "working" || card.activity === "stalled";
 }
@@ -68,13 +76,15 @@ export function needsPerson(card: Card): boolean {
   return card.attention != null && card.attention.kind !== "warning";
 }
 
-export type Sections = { waiting: Card[]; projects: [string, Card[]][]; ended: Card[] };
+export type Sections = { waiting: Card[]; projects: [string, Card[]][]; asleep: Card[]; ended: Card[] };
 
 /** Within a project they keep their places, so that nothing moves under a finger as agents work. */
 export function sectionsOf(all: ReadonlyMap<string, Card> | null): Sections {
-  const [waiting, ended, projects] = [[] as Card[], [] as Card[], new Map<string, Card[]>()];
+  const [waiting, asleep, ended] = [[] as Card[], [] as Card[], [] as Card[]];
+  const projects = new Map<string, Card[]>();
   for (const card of all?.values() ?? []) {
     if (needsPerson(card)) waiting.push(card);
+    else if (isAsleep(card)) asleep.push(card);
     else if (hasEnded(card)) ended.push(card);
     else projects.set(card.project, [card, ...(projects.get(card.project) ?? [])]);
   }
@@ -82,10 +92,11 @@ export function sectionsOf(all: ReadonlyMap<string, Card> | null): Sections {
   return {
     waiting: waiting.sort(byTime),
     projects: [...projects].sort(([one], [other]) => (one < other ? -1 : 1)),
+    asleep: asleep.sort(byTime).reverse(),
     ended: ended.sort(byTime).reverse(),
   };
 }
 
-export function inOrder({ waiting, projects }: Sections): Card[] {
-  return [...waiting, ...projects.flatMap(([, own]) => own)];
+export function inOrder({ waiting, projects, asleep }: Sections): Card[] {
+  return [...waiting, ...projects.flatMap(([, own]) => own), ...asleep];
 }

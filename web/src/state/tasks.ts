@@ -22,7 +22,12 @@ export function useLoaded<T>(key: string, load: (signal: AbortSignal) => Promise
   return { ...result, isLoading: result.of !== wanted, reload: () => setRound((round) => round + 1) };
 }
 
-export type Action = { run: (work: () => Promise<unknown>) => Promise<void>; isRunning: boolean; error?: string };
+export type Action = {
+  run: (work: () => Promise<unknown>) => Promise<void>;
+  clear: () => void;
+  isRunning: boolean;
+  error?: string;
+};
 
 export function useAction(): Action {
   const [state, setState] = useState<{ isRunning: boolean; error?: string }>({ isRunning: false });
@@ -35,5 +40,5 @@ export function useAction(): Action {
       setState({ isRunning: false, error: messageOf(error) });
     }
   };
-  return { ...state, run };
+  return { ...state, run, clear: () => setState({ isRunning: false }) };
 }

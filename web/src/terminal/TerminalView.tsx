@@ -3,7 +3,7 @@ import { Maximize2 } from "lucide-react";
 import { type ReactNode, type TouchEvent, useEffect, useRef, useState } from "react";
 import type { Card } from "../api/types";
 import { hasTouch } from "../state/device";
-import { hasEnded, useRights } from "../state/inbox";
+import { isAwake, useRights } from "../state/inbox";
 import { useStore } from "../state/store";
 import "../styles/terminal.css";
 import { Keyboard } from "./Keyboard";
@@ -38,14 +38,16 @@ function Controls({ card, screen, mayType }: { card: Card; screen: Screen; mayTy
 export default function TerminalView({ card }: { card: Card }): ReactNode {
   const [frame, lastTouch, { mayDrive }] = [useRef<HTMLDivElement>(null), useRef(0), useRights()];
   const [screen, setScreen] = useState<Screen>();
-  const mayType = mayDrive && !hasEnded(card);
+  const mayType = mayDrive && isAwake(card);
+  const program = isAwake(card) ? card.pid : null;
+  // biome-ignore lint/correctness/useExhaustiveDependencies: a session that wakes has a new program to attach to
   useEffect(() => {
     if (!frame.current) return;
     const own = new Screen(frame.current, card.id, !mayType);
     if (!hasTouch && mayType) own.terminal.focus();
     setScreen(own);
     return () => own.close();
-  }, [frame, card.id, mayType]);
+  }, [frame, card.id, mayType, program]);
 
   const follow = ({ touches, type }: TouchEvent): void => {
     const touch = touches[0];

@@ -1,4 +1,4 @@
-import type { Spend } from "../api/types";
+import type { Card, Spend } from "../api/types";
 import { access } from "../state/inbox";
 
 const LOCALE = "en";
@@ -32,9 +32,18 @@ export function lastPart(path: string): string {
   return path.split("/").findLast(Boolean) ?? path;
 }
 
+export function worktreeOf({ worktree }: Card): string | undefined {
+  return worktree ? `worktree ${worktree}` : undefined;
+}
+
 export function fromHome(path: string): string {
   const home = access.get()?.home;
   return home && `${path}/`.startsWith(`${home}/`) ? `~${path.slice(home.length)}` : path;
+}
+
+/** A prompt names an upload by its path, which is for the agent. */
+export function withFileNames(prompt: string): string {
+  return prompt.replace(/^(Attached file: )\/.*\/uploads\/[a-z\d]+-/gm, "$1");
 }
 
 /** Colours are dropped. Other controls, and signs that would reorder a command, are made visible. */

@@ -132,6 +132,7 @@ const ACTIVITIES: Record<Activity, string> = {
   blocked: "Needs you",
   stalled: "Stalled",
   failed: "Failed",
+  asleep: "Asleep",
   exited: "Ended",
   unreachable: "Unreachable",
 };

@@ -1,1 +1,0 @@
-import{B as e,V as t,at as n,ct as r,x as i}from"./index-DV60crca.js";var a=r(n(),1),o=i();function s(){let[n,r]=a.useState();return a.useEffect(()=>{let n=setInterval(()=>t(e.GET(`/v1/index`)).then(r,()=>{}),700);return()=>clearInterval(n)},[]),n?.total?o.jsxs(`label`,{children:[`Reading transcripts… `,o.jsx(`progress`,{value:n.done,max:n.total})]}):`Loading…`}export{s as t};
