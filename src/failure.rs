@@ -19,12 +19,16 @@ const TIMED_OUT: u8 = 124;
 #[error("{0}")]
 pub struct Usage(pub String);
 
-fn is_not_found(error: &anyhow::Error) -> bool {
-    let problem = match error.downcast_ref() {
+pub fn problem_in(error: &anyhow::Error) -> Option<&Problem> {
+    match error.downcast_ref() {
         Some(cotter_api::Error::Problem(problem)) => Some(problem),
-        _ => error.downcast_ref::<Problem>(),
-    };
-    problem.is_some_and(|problem| problem.error == Code::NotFound)
+        _ => error.downcast_ref(),
+    }
+}
+
+fn is_not_found(error: &anyhow::Error) -> bool {
+    matches!(error.downcast_ref(), Some(cotter_git::Error::NoWorktree(_)))
+        || problem_in(error).is_some_and(|problem| problem.error == Code::NotFound)
         || matches!(error.downcast_ref(), Some(cotter_session::Error::NotFound(_)))
         || matches!(error.downcast_ref(), Some(OpenError::Io(_, cause)) if cause.kind() == io::ErrorKind::NotFound)
 }

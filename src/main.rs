@@ -2,6 +2,7 @@
 
 mod cli;
 mod commands;
+mod dashboard;
 mod failure;
 mod hook;
 mod show;
@@ -19,5 +20,6 @@ fn main() -> ExitCode {
         hook::run(&agent.to_string_lossy());
         return ExitCode::SUCCESS;
     }
+    cli::completion::answer_shell();
     commands::run(cli::Cli::parse()).unwrap_or_else(|error| failure::report(&error))
 }

@@ -37,6 +37,9 @@ pub struct Agent {
     /// Go on with a conversation, by its id or its name
     #[arg(short, long, value_name = "CONVERSATION")]
     pub resume: Option<String>,
+    /// Work in this git worktree, which is made with its branch if need be
+    #[arg(short, long, value_name = "NAME")]
+    pub worktree: Option<String>,
     /// Name the conversation
     #[arg(short, long, value_parser = NonEmptyStringValueParser::new())]
     pub name: Option<String>,

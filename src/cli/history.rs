@@ -42,7 +42,7 @@ pub struct History {
     #[command(flatten)]
     pub among: Among,
     /// Only the newest N [default: 30 on a terminal, else all]
-    #[arg(short = 'n', long, value_name = "N")]
+    #[arg(short = 'n', long, value_name = "N", value_parser = clap::builder::RangedU64ValueParser::<usize>::new().range(1..))]
     pub limit: Option<usize>,
     /// All, also on a terminal
     #[arg(short, long, conflicts_with = "limit")]
@@ -60,7 +60,7 @@ pub struct Search {
     #[command(flatten)]
     pub among: Among,
     /// The best N hits [default: 20, or 100 as JSON]
-    #[arg(short = 'n', long, value_name = "N")]
+    #[arg(short = 'n', long, value_name = "N", value_parser = clap::builder::RangedU64ValueParser::<usize>::new().range(1..))]
     pub limit: Option<usize>,
 }
 

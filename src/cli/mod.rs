@@ -2,7 +2,9 @@
 
 mod agents;
 mod assistant;
+pub mod completion;
 pub mod dates;
+mod fleet;
 mod history;
 mod web;
 
@@ -17,6 +19,7 @@ use cotter_conversation::{Cursor, Kinds};
 use cotter_screen::keys::Key;
 use cotter_session::Name;
 use cotter_wire::Size;
+pub use fleet::{Diff, Manager, Service, Wake, Worktree};
 pub use history::{Among, Export, History, Resume, Search, Usage, agent};
 pub use web::{Devices, Token, Web, WebCommand};
 
@@ -25,6 +28,8 @@ A SESSION is its name, its id, or the start of its id; so is a CONVERSATION.
 Exit status: 0 done, 1 failed, 2 wrong usage, 3 the agent needs a person, 4 not found, 124 timed out.";
 
 /// Keeps coding agents alive, and turns what they write into one live conversation.
+///
+/// With no command, it shows the dashboard.
 #[derive(Parser)]
 #[command(name = "cotter", bin_name = "cotter", version, after_help = AFTER_HELP)]
 pub struct Cli {
@@ -108,7 +113,16 @@ pub enum Command {
     Keys(Keys),
     /// End a session and every process in it
     Kill(Kill),
-    /// Forget sessions that have ended
+    /// Free an idle agent's memory; attach, send and wake bring it back
+    Sleep(Which),
+    /// Bring back sessions that sleep, as they do after a reboot
+    Wake(Wake),
+    /// Show what has changed in a session's folder
+    Diff(Diff),
+    /// List and remove git worktrees
+    #[command(subcommand)]
+    Worktree(Worktree),
+    /// Forget sessions that sleep or have ended
     Rm {
         #[arg(required = true, value_name = "SESSION")]
         sessions: Vec<String>,
@@ -118,6 +132,14 @@ pub enum Command {
     /// Bind the agents that need an entry in their settings for that
     #[command(subcommand)]
     Hooks(Hooks),
+    /// Keep the daemon running
+    #[command(subcommand)]
+    Service(Service),
+    /// Print a script that completes commands and sessions: source <(cotter completions bash)
+    Completions {
+        #[arg(value_parser = completion::SHELLS)]
+        shell: String,
+    },
     /// Check the set-up
     Doctor,
     /// Control the daemon, which any command starts when it is needed
@@ -136,6 +158,9 @@ pub struct New {
     /// The folder to start in [default: this one]
     #[arg(long, value_name = "FOLDER")]
     pub cwd: Option<PathBuf>,
+    /// Start in this git worktree, which is made with its branch if need be
+    #[arg(short, long, value_name = "NAME")]
+    pub worktree: Option<String>,
     /// Its size until a terminal attaches [default: this terminal's, or 120x40]
     #[arg(long, value_name = "COLSxROWS")]
     pub size: Option<Size>,
@@ -170,6 +195,9 @@ pub struct List {
     /// Go on, and print a session whenever its name, status or conversation changes
     #[arg(short, long)]
     pub follow: bool,
+    /// Print one line for a status bar, with {summary}, {blocked}, {working}, {ready}, {total}, {waiting}, {cost} and the like
+    #[arg(long, value_name = "TEMPLATE", num_args = 0..=1, default_missing_value = crate::show::counts::SUMMARY, conflicts_with_all = ["follow", "json"])]
+    pub format: Option<String>,
 }
 
 #[derive(Args)]
@@ -290,5 +318,8 @@ pub enum Daemon {
         /// Take the socket and the lock from the standard streams
         #[arg(long, hide = true)]
         inherit: bool,
+        /// If one is running, take over once it has gone
+        #[arg(long)]
+        wait: bool,
     },
 }

@@ -73,4 +73,7 @@ pub enum Token {
     },
     /// End its access at once
     Revoke { id: String },
+    /// List tokens and devices
+    #[command(alias = "list")]
+    Ls,
 }

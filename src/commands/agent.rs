@@ -1,7 +1,8 @@
 //! `agent`: the built-in agent, in a terminal or for one turn.
 
-use std::io::{self, IsTerminal};
+use std::io::{self, BufRead, IsTerminal};
 use std::process::ExitCode;
+use std::time::Duration;
 
 use anyhow::{Result, bail};
 use cotter_agents::builtin::Builtin;
@@ -64,11 +65,43 @@ pub fn ending() -> io::Result<impl Future<Output = ()>> {
     })
 }
 
+/// As in `git diff | cotter agent -p review`. A caller may also hand down a pipe that it never writes to.
+fn with_piped_text(prompt: String) -> Result<String> {
+    const PATIENCE: Duration = Duration::from_secs(3);
+    if prompt == "-" || io::stdin().is_terminal() {
+        return prompt_text(prompt);
+    }
+    let (begun, beginning) = std::sync::mpsc::channel();
+    std::thread::spawn(move || begun.send(io::stdin().lock().fill_buf().map(drop)));
+    if beginning.recv_timeout(PATIENCE).is_err() {
+        say(
+            "going on without the input, which has said nothing in 3 s; `-p -` waits for it, and `</dev/null` does not",
+        );
+        return prompt_text(prompt);
+    }
+    Ok(format!("{}\n\n{}", prompt_text(prompt)?, prompt_text("-".to_owned())?)
+        .trim_end()
+        .to_owned())
+}
+
 pub async fn run(home: &Home, daemon: &Client, agent: Agent, format: Format) -> Result<ExitCode> {
-    let (config, resume) = (home.config()?, resumed(daemon, &agent).await?);
+    let (config, here) = (home.config()?, std::env::current_dir()?);
+    if let Some(name) = &agent.worktree {
+        std::env::set_current_dir(cotter_daemon::launch::enter_worktree(
+            &config,
+            &here,
+            name,
+            std::env::vars_os().collect(),
+        )?)?;
+    }
+    let resume = resumed(daemon, &agent).await?;
+    let gone = resume.as_ref().and_then(saved::folder_of).filter(|folder| !folder.is_dir());
+    gone.and_then(|gone| cotter_git::find_moved(&gone, &here))
+        .map(std::env::set_current_dir)
+        .transpose()?;
     let Agent { prompt, print, model, base_url, yes, name, .. } = agent;
     let options = Options { model, base_url, allows_all: yes, name, resume };
-    let Some(prompt) = print.map(prompt_text).transpose()? else {
+    let Some(prompt) = print.map(with_piped_text).transpose()? else {
         if !io::stdin().is_terminal() || !io::stdout().is_terminal() {
             return Err(Usage(
                 "this is not a terminal; -p PROMPT runs one turn without one".to_owned(),

@@ -5,7 +5,7 @@ use anyhow::{Result, bail};
 use cotter_api::{Client, Code, ListQuery, Problem};
 use cotter_screen::keys::DetachKey;
 use cotter_session::{Error, Folder, Home, Name, SessionId, environment};
-use cotter_wire::Role;
+use cotter_wire::{Cause, Role};
 
 use super::block_on;
 use crate::cli::Attach;
@@ -49,7 +49,22 @@ pub fn run(home: &Home, daemon: &Client, attach: Attach) -> Result<ExitCode> {
     }
     let role = if attach.read_only { Role::ReadOnly } else { Role::Driver };
     let attachment = Attachment { home, name: &name, role, detach_key: config.detach_key };
-    Ok(folder.with_holder(|holder| attachment.run(holder))?)
+    let woken = match attach.read_only || folder.holder().is_some() {
+        true => None,
+        false => {
+            block_on(super::sleep::if_asleep(home, daemon, &folder, cotter_session::window_size()))
+                .inspect_err(|error| {
+                    if super::sleep::needs_asking(error) {
+                        let _ = io::stdout()
+                            .write_all(folder.screen(true, true).unwrap_or_default().as_bytes());
+                    }
+                })?
+        }
+    };
+    Ok(woken.map_or_else(
+        || folder.with_holder(|holder| attachment.run(holder)),
+        |holder| attachment.run(holder),
+    )?)
 }
 
 fn last_active(home: &Home, daemon: &Client) -> Result<Folder> {
@@ -93,7 +108,12 @@ impl Attachment<'_> {
             super::daemon::start_quietly(self.home)
         });
         match attached {
-            Ok(Some(exit)) => Ok(ExitCode::from(exit.code as u8)),
+            Ok(Some(exit)) => {
+                if exit.cause == Cause::Rest {
+                    crate::failure::say(Error::Asleep(self.name.to_string()));
+                }
+                Ok(ExitCode::from(exit.code as u8))
+            }
             Ok(None) => {
                 let name = crate::show::quoted(self.name.as_str());
                 // What a program drew below its cursor would be mixed into the shell's next lines.
@@ -103,7 +123,7 @@ impl Attachment<'_> {
             }
             Err(Error::Io(error)) if error.kind() == io::ErrorKind::UnexpectedEof => {
                 Err(Error::Io(io::Error::other(format!(
-                    "lost session {}: its holder was killed",
+                    "lost session {}: its holder was killed; attaching again wakes it",
                     self.name
                 ))))
             }

@@ -13,8 +13,14 @@ use crate::show::{self, Format};
 
 pub fn run(home: &Home, client: &Client, command: Daemon, format: Format) -> Result<ExitCode> {
     let running = match command {
-        Daemon::Run { inherit } => {
-            let post = if inherit { Some(Post::inherit()?) } else { Post::take(home)? };
+        Daemon::Run { inherit, wait } => {
+            let post = if inherit {
+                Some(Post::inherit()?)
+            } else if wait {
+                Some(Post::succeed(home)?)
+            } else {
+                Post::take(home)?
+            };
             let post = post.context("a daemon is already running; `cotter daemon stop` ends it")?;
             block_on(cotter_daemon::serve(home.clone(), &post))?;
             // The lock is held to the very end, so that "stopped" means gone.

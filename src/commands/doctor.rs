@@ -137,7 +137,7 @@ async fn session(daemon: &Client, session: &Session) -> Option<Finding> {
             "if its holder was stopped, send it SIGCONT; if it is newer, upgrade cotter",
         ));
     }
-    let agent = session.agent.as_deref()?;
+    let agent = session.agent.as_deref().filter(|_| session.status.activity.is_awake())?;
     let query = EventsQuery { wait: Wait::None, recent: Some(0), ..EventsQuery::default() };
     let Ok(page) = daemon.session_events(session.id.as_str(), &query).await else {
         return Some(fine(&subject, format!("{agent}, known by its profile alone")));

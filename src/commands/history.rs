@@ -68,7 +68,7 @@ impl Among {
         let [since, until] = [self.since, self.until]
             .map(|text| text.map(|text| dates::parse(&text, &now).map_err(Usage)).transpose());
         let (since, until) = (since?.map(|range| range.start), until?.map(|range| range.end));
-        if since.zip(until).is_some_and(|(since, until)| since > until) {
+        if since.zip(until).is_some_and(|(since, until)| since >= until) {
             return Err(Usage("--since is later than --until; swap them".to_owned()).into());
         }
         Ok(Filter { folder: self.here.then(here).transpose()?, agent: self.agent, since, until })
@@ -116,7 +116,7 @@ pub async fn search(daemon: &Client, search: cli::Search, format: Format) -> Res
         return print(hits, show::json);
     }
     let hint = match search.words.iter().any(|words| is_phrase(words)) {
-        true => "no hits; without quotes, the words need not be side by side",
+        true => "no hits for that phrase; given one by one, the words need not be side by side",
         false => "no hits; a word that ends in * also finds longer ones",
     };
     hits.notes.extend(hits.found.is_empty().then(|| hint.to_owned()));

@@ -1,10 +1,12 @@
 use std::collections::HashMap;
+use std::io::Write;
 
 use anyhow::Result;
 use cotter_api::{Client, ListQuery, Session};
 use cotter_conversation::status::Activity;
 
 use crate::cli::List;
+use crate::failure::Usage;
 use crate::show::{self, Format};
 
 pub async fn run(daemon: &Client, list: List, format: Format) -> Result<()> {
@@ -13,6 +15,11 @@ pub async fn run(daemon: &Client, list: List, format: Format) -> Result<()> {
         return follow(daemon, query, format).await;
     }
     let sessions = daemon.sessions(&query).await?;
+    if let Some(template) = list.format {
+        let line =
+            show::counts::line(&template, &sessions.iter().collect::<Vec<_>>()).map_err(Usage)?;
+        return Ok(writeln!(std::io::stdout(), "{line}")?);
+    }
     match format {
         Format::Json => Ok(show::json(&sessions)?),
         Format::Text => Ok(show::sessions::table(&sessions)?),

@@ -12,7 +12,7 @@ use crate::cli::{Kill, Which};
 use crate::failure::say;
 use crate::show::{self, Format};
 
-fn find_all(home: &Home, wanted: &[String]) -> Result<Vec<SessionId>> {
+pub fn find_all(home: &Home, wanted: &[String]) -> Result<Vec<SessionId>> {
     let mut ids =
         wanted.iter().map(|session| Ok(home.find(session)?.id)).collect::<Result<Vec<_>>>()?;
     ids.sort();

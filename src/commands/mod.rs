@@ -16,16 +16,22 @@ mod pages;
 mod read;
 mod resume;
 mod send;
+mod service;
+mod sleep;
 mod terminal;
 mod tool;
 mod wait;
 mod web;
+mod worktree;
 
+use std::io::{IsTerminal, stdin, stdout};
 use std::process::ExitCode;
 
+pub use agent::ending;
 use anyhow::Result;
 use cotter_api::{Choice, Client};
 use cotter_session::Home;
+pub use sleep::request as wake_request;
 
 use crate::cli::{Cli, Command};
 use crate::show::Format;
@@ -35,6 +41,14 @@ pub fn run(cli: Cli) -> Result<ExitCode> {
     let format = if cli.json { Format::Json } else { Format::Text };
     let daemon = &Client::new(home.clone());
     let answer = |request, choice| block_on(answer::run(home, daemon, request, choice, format));
+    let can_draw = || {
+        stdin().is_terminal()
+            && stdout().is_terminal()
+            && std::env::var_os("TERM").is_none_or(|term| term != "dumb")
+    };
+    if cli.command.is_none() && !cli.json && can_draw() {
+        return block_on(crate::dashboard::run(home, daemon)).map(|()| ExitCode::SUCCESS);
+    }
     match cli.command.unwrap_or_else(|| Command::Ls(Default::default())) {
         Command::New(new) => return new::run(home, daemon, new, format),
         Command::Attach(attach) => return attach::run(home, daemon, attach),
@@ -46,6 +60,12 @@ pub fn run(cli: Cli) -> Result<ExitCode> {
         Command::Pair => block_on(web::pair(daemon, format)),
         Command::Devices { command } => block_on(web::devices(daemon, command, format)),
         Command::Token(command) => block_on(web::token(daemon, command, format)),
+        Command::Sleep(which) => return block_on(sleep::sleep(home, daemon, &which, format)),
+        Command::Wake(wake) => return block_on(sleep::wake(home, daemon, wake, format)),
+        Command::Diff(diff) => return worktree::diff(home, daemon, &diff, format),
+        Command::Worktree(command) => block_on(worktree::run(daemon, command, format)),
+        Command::Service(command) => service::run(home, &command, format),
+        Command::Completions { shell } => Ok(crate::cli::completion::print_script(&shell)?),
         Command::Mcp(mcp) => block_on(mcp::serve(home, mcp)),
         Command::Tool(tool) => return tool::run(&tool),
         Command::Doctor => return block_on(doctor::run(home, daemon, format)),

@@ -3,7 +3,7 @@ use std::process::ExitCode;
 
 use anyhow::{Context, Result};
 use cotter_api::{Client, NewSession};
-use cotter_daemon::launch::launch;
+use cotter_daemon::launch::{enter_worktree, launch};
 use cotter_os::process;
 use cotter_session::{Error, Home, environment, programs};
 use cotter_wire::Role;
@@ -23,6 +23,7 @@ pub fn request(home: &Home, new: New) -> Result<NewSession> {
         cwd: cwd
             .context("cannot tell which folder to start in; give an existing one with --cwd")?
             .into(),
+        worktree: new.worktree,
         env: Some(std::env::vars_os().map(|(name, value)| (name.into(), value.into())).collect()),
         size: new.size.filter(|_| new.detached).or_else(cotter_session::window_size).or(new.size),
         parent: environment::enclosing_session().filter(|id| home.folder(id.clone()).exists()),
@@ -41,6 +42,15 @@ pub fn run(home: &Home, daemon: &Client, new: New, format: Format) -> Result<Exi
         require_terminal("add -d before the command to start it detached")?;
     }
     let (is_detached, request) = (new.detached, request(home, new)?);
+    if let Some(name) = request.worktree.as_ref().filter(|_| request.parent.is_some()) {
+        // Here and not in the daemon, so that its set-up is seen.
+        enter_worktree(
+            &config,
+            request.cwd.as_os_str().as_ref(),
+            name,
+            std::env::vars_os().collect(),
+        )?;
+    }
 
     // From the caller's own context, a session has its keychain and limits. From inside another
     // session, it would share that one's fate.

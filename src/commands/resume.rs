@@ -104,6 +104,7 @@ pub fn run(home: &Home, daemon: &Client, resume: Resume, format: Format) -> Resu
     if !resume.detached {
         return attach::run(home, daemon, Attach { session: Some(session), read_only: false });
     }
+    drop(block_on(super::sleep::if_asleep(home, daemon, &home.find(&session)?, None))?);
     match format {
         Format::Json => show::json(&block_on(daemon.session(&session))?)?,
         Format::Text => writeln!(std::io::stdout(), "{session}")?,

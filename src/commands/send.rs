@@ -28,7 +28,8 @@ pub fn prompt_text(given: String) -> Result<String> {
 }
 
 pub async fn run(home: &Home, daemon: &Client, send: Send, format: Format) -> Result<ExitCode> {
-    let session = home.find(&send.session)?.id.to_string();
+    let folder = home.find(&send.session)?;
+    let session = folder.id.to_string();
     let prompt = NewPrompt {
         text: prompt_text(send.text)?,
         now: send.now,
@@ -40,6 +41,7 @@ pub async fn run(home: &Home, daemon: &Client, send: Send, format: Format) -> Re
             .filter(|_| !send.queue)
             .and_then(|span| Timestamp::now().checked_add(span).ok()),
     };
+    drop(super::sleep::if_asleep(home, daemon, &folder, None).await?);
     let (mut interrupt, mut terminate) =
         (signal(SignalKind::interrupt())?, signal(SignalKind::terminate())?);
     let key = send.key.unwrap_or_else(|| uuid::Uuid::new_v4().to_string());

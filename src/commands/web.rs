@@ -9,7 +9,7 @@ use jiff::Timestamp;
 use serde_json::json;
 
 use crate::cli::{Devices, Token, Web, WebCommand};
-use crate::failure::say;
+use crate::failure::{Usage, say};
 use crate::show::{self, Format};
 
 pub async fn run(daemon: &Client, web: Web, format: Format) -> Result<ExitCode> {
@@ -95,7 +95,14 @@ pub async fn token(daemon: &Client, command: Token, format: Format) -> Result<()
     let (session, read_only, expires, name) = match command {
         Token::Create { session, read_only, expires, name } => (session, read_only, expires, name),
         Token::Revoke { id } => return revoke(daemon, &id, format).await,
+        Token::Ls => return devices(daemon, None, format).await,
     };
+    if expires.is_some_and(|span| span.is_zero()) {
+        return Err(Usage(
+            "that token would have expired already; give --expires a time such as 2h".to_owned(),
+        )
+        .into());
+    }
     let expires_at = expires
         .map(|span| Timestamp::now().checked_add(span))
         .transpose()

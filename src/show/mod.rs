@@ -1,11 +1,12 @@
 //! Printing. Finding is done elsewhere, so that text and JSON cannot disagree.
 
 pub mod access;
+pub mod counts;
 pub mod events;
 pub mod history;
 pub mod sessions;
 pub mod status;
-mod table;
+pub mod table;
 pub mod usage;
 
 use std::borrow::Cow;

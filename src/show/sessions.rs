@@ -10,8 +10,8 @@ use super::ago;
 use super::table::{Cell, folder, line, render};
 use crate::failure::say;
 
-const HEADINGS: [&str; 9] =
-    ["NAME", "ID", "STATUS", "ACTIVE", "COST", "CONTEXT", "FOLDER", "COMMAND", "TITLE"];
+const HEADINGS: [&str; 10] =
+    ["NAME", "ID", "STATUS", "ACTIVE", "COST", "CONTEXT", "FOLDER", "WORKTREE", "COMMAND", "TITLE"];
 const WIDEST: usize = 40;
 
 pub fn status(session: &Session) -> String {
@@ -25,7 +25,8 @@ pub fn style(session: &Session) -> Style {
         (Activity::Starting | Activity::Working, _) => AnsiColor::Cyan.on_default(),
         (Activity::Blocked, _) => AnsiColor::Yellow.on_default().bold(),
         (Activity::Stalled, _) => AnsiColor::Yellow.on_default(),
-        (Activity::Exited, Some(0)) => Style::new().dimmed(),
+        (Activity::Asleep, _) => AnsiColor::Blue.on_default(),
+        (Activity::Exited, Some(0) | None) => Style::new().dimmed(),
         (Activity::Failed | Activity::Exited | Activity::Unreachable, _) => {
             AnsiColor::Red.on_default()
         }
@@ -53,7 +54,17 @@ pub fn table(sessions: &[Session]) -> io::Result<()> {
                 &session.usage.map(|usage| figures::cost(&usage.spend)).unwrap_or_default(),
             ),
             Cell::number(&session.usage.as_ref().map(figures::context).unwrap_or_default()),
-            folder(&session.cwd, WIDEST).as_str().into(),
+            folder(
+                session
+                    .cwd
+                    .split(&format!("/{}/", cotter_git::WORKTREES))
+                    .next()
+                    .unwrap_or_default(),
+                WIDEST,
+            )
+            .as_str()
+            .into(),
+            Cell::of(session.worktree.as_deref().unwrap_or_default(), WIDEST),
             Cell::of(&session.argv.join(" "), WIDEST),
             Cell::of(remark(session), 2 * WIDEST),
         ]

@@ -63,7 +63,13 @@ fn say_what_is_missing(report: &Report) {
         let (requests, models) =
             (count(report.total.unpriced_requests, "request"), report.unpriced_models.join(", "));
         say(format_args!(
-            "the cost is incomplete: no price is known for {requests} to {models}; [prices] in the config adds one"
+            "the cost is incomplete: no price is known for {requests} to {models}; [prices] in the config adds one, and needs a rate for each kind of token that was used"
+        ));
+    }
+    if let Some(first) = report.damaged.first() {
+        say(format_args!(
+            "broken records are not counted, in {}, such as {first}",
+            count(report.damaged.len() as u64, "transcript")
         ));
     }
     if report.unrecorded > 0 {

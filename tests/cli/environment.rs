@@ -6,7 +6,7 @@ use std::path::Path;
 
 use cotter_os::signals::SIGKILL;
 
-use crate::support::{COTTER, Puppet, Terminal, World, is_alive, pid, signal, until};
+use crate::support::{COTTER, Puppet, Terminal, World, is_alive, signal, until};
 
 #[test]
 fn a_session_gets_its_callers_variables_less_any_identity() {
@@ -187,7 +187,7 @@ fn a_recorded_pid_that_now_belongs_to_a_stranger_means_nothing() {
     )
     .unwrap();
     let session = world.session("s");
-    assert_eq!((pid(&session), session["activity"].as_str()), (stranger.id(), Some("exited")));
+    assert!(session["pid"].is_null() && session["activity"] == "asleep");
     world.ok(&["kill", "s"]);
     world.start("s", "cat");
     assert!(is_alive(stranger.id()));

@@ -10,6 +10,7 @@ mod daemon;
 mod doctor;
 mod environment;
 mod feed;
+mod fleet;
 mod history;
 mod hooks;
 mod mcp;

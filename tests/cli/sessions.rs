@@ -196,7 +196,7 @@ fn a_killed_holder_leaves_the_screen_that_it_last_saved() {
     world.start("job", "echo saved; cat");
     until(|| world.folder("job").last_info(), Option::is_some);
     signal(world.folder("job").holder().unwrap(), SIGKILL);
-    let session = world.becomes("job", "exited");
+    let session = world.becomes("job", "asleep");
     assert!(session["exit_code"].is_null() && session["note"].as_str().unwrap().contains("killed"));
     assert_eq!(world.ok(&["screen", "job"]), "saved\n");
 }

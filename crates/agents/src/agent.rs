@@ -201,6 +201,7 @@ pub struct Command {
     pub elsewhere: &'static str,
     /// Options with a value that may come before a subcommand. With none, that must come first.
     pub valued: &'static str,
+    pub options: crate::again::Options,
 }
 
 /// The variables and working folder of a process.

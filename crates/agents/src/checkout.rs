@@ -44,8 +44,10 @@ impl Checkout {
         let tops = Path::new(cwd)
             .ancestors()
             .take_while(|&top| std::env::home_dir().as_deref() != Some(top));
-        // Claude Code removes its worktrees when it is done with them.
-        linked(cwd, "/.claude/worktrees/")
+        // These are told by their paths, so also once they are removed.
+        ["/.cotter/worktrees/", "/.claude/worktrees/"]
+            .into_iter()
+            .find_map(|marker| linked(cwd, marker))
             .or_else(|| tops.into_iter().find_map(at))
             .unwrap_or_else(|| Self::plain(cwd))
     }

@@ -4,6 +4,7 @@
 //! the same for all: a [`transcript::Transcript`] folds a source's records through the agent's
 //! [`Parser`].
 
+pub mod again;
 mod agent;
 mod antigravity;
 mod arguments;

@@ -30,6 +30,8 @@ pub enum Signal {
     Prompted,
     /// A dialog may open as soon as this hook returns.
     MayAsk,
+    /// Something has been said in the conversation with this id, so it should have a transcript.
+    Begun(String),
     /// More of its reply, which goes to a file of its own.
     Writes(Piece),
 }
@@ -69,10 +71,24 @@ pub fn append(spool: &Path, agent: &str, signal: Signal) -> io::Result<()> {
     // Leading, too, in case a full disk cut the last line short.
     let line = format!("\n{}\n", serde_json::to_string(&entry)?);
     if fs::metadata(spool).is_ok_and(|metadata| metadata.len() > FULL) {
+        let lead = Spool::new(spool).read().lead.clone();
         fs::rename(spool, previous(spool))?;
+        // Or a long conversation would lose its binding with the next spool.
+        if let Some(Entry { at, agent, signal }) = lead {
+            let line =
+                serde_json::to_string(&Entry { at, agent, signal: Signal::Found(signal) })? + "\n";
+            cotter_os::file::private().append(true).open(spool)?.write_all(line.as_bytes())?;
+        }
     }
     // One write to a file opened for appending: hooks that run at once never mix their lines.
-    cotter_os::file::private().append(true).open(spool)?.write_all(line.as_bytes())
+    let mut file = cotter_os::file::private().append(true).open(spool)?;
+    file.write_all(line.as_bytes())?;
+    // After a power cut, this is how the conversation is found again.
+    if matches!(entry.signal, Signal::Bound(_) | Signal::Found(_)) {
+        file.sync_data()
+    } else {
+        Ok(())
+    }
 }
 
 /// What a spool adds up to.
@@ -81,6 +97,7 @@ pub struct Heard {
     pub lead: Option<Entry<Lead>>,
     pub said: Option<Entry<Said>>,
     pub prompted_at: Option<Timestamp>,
+    pub begun: Option<String>,
     /// When a hook last named a conversation. The user may have turned hooks off.
     pub bound_at: Option<Timestamp>,
 }
@@ -90,6 +107,7 @@ impl Heard {
         let known = self.lead.as_ref().map(|known| &known.signal);
         let mut lead = match signal {
             Signal::MayAsk | Signal::Writes(_) => return,
+            Signal::Begun(id) => return self.begun = Some(id),
             Signal::Prompted => return self.prompted_at = Some(at),
             Signal::Said(signal) => return self.said = Some(Entry { at, agent, signal }),
             Signal::Bound(lead) => {

@@ -2,6 +2,7 @@
 
 use std::io;
 use std::path::PathBuf;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
 use cotter_session::{Home, Name};
@@ -17,10 +18,10 @@ use tokio::net::UnixStream;
 use tokio::time::{Instant, sleep, timeout};
 
 use crate::{
-    Answer, Code, Daemon, EventsQuery, Explained, FOLDERS_HEADER, Filter, Found, Grant,
-    HistoryQuery, Hit, Invitation, Kill, ListQuery, NewPrompt, NewSession, NewToken, Page, Problem,
-    Progress, PromptQuery, Receipt, Rename, Report, SearchQuery, Serving, Session, Stage, Summary,
-    Token, UsageQuery, Wait, WaitQuery, Waited, Web, history, socket,
+    Answer, Changes, Code, Daemon, EventsQuery, Explained, FOLDERS_HEADER, Filter, Found, Grant,
+    HistoryQuery, Hit, Inbox, Invitation, Kill, ListQuery, NewPrompt, NewSession, NewToken, Page,
+    Problem, Progress, PromptQuery, Receipt, Rename, Report, SearchQuery, Serving, Session, Stage,
+    Summary, Token, UsageQuery, Wait, WaitQuery, Waited, Wake, Web, history, socket, stamp,
 };
 
 /// Well past a held read, and the first reading of a transcript of many gigabytes.
@@ -51,6 +52,7 @@ fn was_cut_off<T>(answer: &Result<T>) -> bool {
 
 pub struct Client {
     home: Home,
+    has_checked_age: AtomicBool,
 }
 
 #[derive(Clone)]
@@ -117,7 +119,7 @@ impl Call {
 
 impl Client {
     pub fn new(home: Home) -> Self {
-        Self { home }
+        Self { home, has_checked_age: false.into() }
     }
 
     fn no_answer(&self, cause: impl Into<io::Error>) -> Error {
@@ -125,6 +127,9 @@ impl Client {
     }
 
     async fn connect(&self) -> Result<std::os::unix::net::UnixStream> {
+        if !self.has_checked_age.swap(true, Ordering::Relaxed) && stamp::is_outdated(&self.home) {
+            self.stop().await?;
+        }
         let began = Instant::now();
         loop {
             if let Some(socket) = socket::connect(&self.home) {
@@ -231,26 +236,59 @@ impl Client {
         query: &ListQuery,
         mut show: impl FnMut(Session) -> std::result::Result<(), E>,
     ) -> std::result::Result<(), E> {
+        let call = Call::new(Method::GET, &["sessions"]).query(query);
+        match self.follow(call, |session, _| show(session)).await? {}
+    }
+
+    /// Passes on the inbox and its changes, and whether that is the whole of it. It returns only if it fails.
+    pub async fn follow_inbox(&self, mut show: impl FnMut(Inbox, bool)) -> Error {
+        let show = |inbox, is_first| {
+            show(inbox, is_first);
+            Ok(())
+        };
+        let Err(error) = self.follow(Call::new(Method::GET, &["inbox"]), show).await;
+        error
+    }
+
+    /// `show` is also told whether a message is a connection's first.
+    async fn follow<T: DeserializeOwned, E: From<Error>>(
+        &self,
+        call: Call,
+        mut show: impl FnMut(T, bool) -> std::result::Result<(), E>,
+    ) -> std::result::Result<std::convert::Infallible, E> {
         loop {
-            self.start().await?;
-            let call = Call {
-                accept: "text/event-stream",
-                ..Call::new(Method::GET, &["sessions"]).query(query)
-            };
-            let Ok(mut response) = call.send(self.connect().await?).await else { continue };
-            let mut text = Vec::new();
-            while let Some(Ok(frame)) = response.frame().await {
-                text.extend(frame.data_ref().into_iter().flatten());
-                let whole = text.iter().rposition(|&byte| byte == b'\n').map_or(0, |last| last + 1);
-                let data = text[..whole]
-                    .split(|&byte| byte == b'\n')
-                    .filter_map(|line| line.strip_prefix(b"data:"));
-                data.filter_map(|json| serde_json::from_slice(json).ok())
-                    .try_for_each(&mut show)?;
-                text.drain(..whole);
+            let call = Call { accept: "text/event-stream", ..call.clone() };
+            if let Ok(mut response) = call.send(self.connect().await?).await {
+                let (mut text, mut is_first) = (Vec::new(), true);
+                while let Some(Ok(frame)) = response.frame().await {
+                    text.extend(frame.data_ref().into_iter().flatten());
+                    let whole =
+                        text.iter().rposition(|&byte| byte == b'\n').map_or(0, |last| last + 1);
+                    let data = text[..whole]
+                        .split(|&byte| byte == b'\n')
+                        .filter_map(|line| line.strip_prefix(b"data:"));
+                    for message in data.filter_map(|json| serde_json::from_slice(json).ok()) {
+                        show(message, std::mem::take(&mut is_first))?;
+                    }
+                    text.drain(..whole);
+                }
             }
             sleep(PAUSE).await;
+            // This gives up on a daemon that keeps failing.
+            self.start().await?;
         }
+    }
+
+    pub async fn sleep(&self, session: &str) -> Result<Session> {
+        self.surely(Call::new(Method::POST, &["sessions", session, "sleep"])).await
+    }
+
+    pub async fn wake(&self, session: &str, wake: &Wake) -> Result<Session> {
+        self.surely(Call::new(Method::POST, &["sessions", session, "wake"]).body(wake)).await
+    }
+
+    pub async fn changes(&self, session: &str) -> Result<Changes> {
+        self.surely(Call::new(Method::GET, &["sessions", session, "changes"])).await
     }
 
     pub async fn session(&self, session: &str) -> Result<Session> {

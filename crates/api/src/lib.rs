@@ -6,6 +6,7 @@ mod history;
 mod page;
 mod session;
 pub mod socket;
+mod stamp;
 mod views;
 mod web;
 
@@ -18,7 +19,7 @@ pub use drive::{
 pub use history::{FOLDERS_HEADER, HistoryQuery, SearchQuery, UsageQuery, folders_in};
 pub use page::{Conversation, EventsQuery, Page, Wait};
 use serde::{Deserialize, Serialize};
-pub use session::{Evidence, Explained, Kill, ListQuery, NewSession, Rename, Session};
+pub use session::{Evidence, Explained, Kill, ListQuery, NewSession, Rename, Session, Wake};
 use utoipa::ToSchema;
 pub use views::{
     Card, Changes, ExportQuery, ImagesQuery, Inbox, Reply, Startable, TerminalNews, TerminalOrder,
@@ -60,6 +61,8 @@ pub enum Code {
     Unauthorized,
     /// This caller may not do this.
     Forbidden,
+    /// It ran a command that is neither an agent nor a shell.
+    NeedsRerun,
     TooLarge,
     TooMany,
     /// The request that was to be answered is no longer the one that is open.
@@ -83,7 +86,7 @@ impl From<cotter_session::Error> for Problem {
         let code = match error {
             NotFound(_) => Code::NotFound,
             Ambiguous { .. } | Invalid(_) => Code::Invalid,
-            NameTaken(_) | Ended(_) => Code::Conflict,
+            NameTaken(_) | Ended(_) | Asleep(_) => Code::Conflict,
             Unreachable(_) => Code::Unreachable,
             Holder(_) | Frame(_) | File { .. } | Io(_) => Code::Failed,
         };

@@ -17,6 +17,8 @@ pub struct Session {
     /// The program's.
     pub pid: Option<u32>,
     pub cwd: String,
+    /// The git worktree that that folder is in.
+    pub worktree: Option<String>,
     /// As the user gave it, without what cotter added.
     pub argv: Vec<String>,
     pub agent: Option<String>,
@@ -31,7 +33,7 @@ pub struct Session {
     /// The session that it was started from.
     #[schema(value_type = Option<String>)]
     pub parent: Option<SessionId>,
-    /// As a shell reports it. Null while it runs, and if its holder was killed.
+    /// As a shell reports it. Null while it runs or sleeps, and if it was killed in its sleep.
     pub exit_code: Option<i32>,
     pub group: Option<String>,
     pub ephemeral: bool,
@@ -46,7 +48,7 @@ pub struct Session {
     /// Its last output, to about a second.
     #[schema(value_type = String, format = DateTime)]
     pub active_at: Timestamp,
-    /// Why it is unreachable, has no exit code, or has no conversation.
+    /// Why it is unreachable or has no conversation, or how it was woken.
     pub note: Option<String>,
 }
 
@@ -112,6 +114,8 @@ pub struct NewSession {
     pub command: Vec<OsText>,
     #[schema(value_type = String)]
     pub cwd: OsText,
+    /// Start in this git worktree of the repository around `cwd`, which is made if need be.
+    pub worktree: Option<String>,
     /// Pairs of name and value. By default a login shell's.
     #[schema(value_type = Option<Vec<Vec<String>>>)]
     pub env: Option<Vec<(OsText, OsText)>>,
@@ -140,6 +144,7 @@ impl NewSession {
             name,
             command,
             cwd,
+            worktree: None,
             env: None,
             size: None,
             parent: None,
@@ -151,6 +156,24 @@ impl NewSession {
             cotter: None,
         }
     }
+}
+
+/// What a sleeping session takes from whoever wakes it.
+#[derive(Clone, Debug, Default, Serialize, Deserialize, ToSchema)]
+#[serde(default)]
+pub struct Wake {
+    /// Pairs of name and value, for the variables that were not stored. By default a login shell's.
+    #[schema(value_type = Option<Vec<Vec<String>>>)]
+    pub env: Option<Vec<(OsText, OsText)>>,
+    /// A folder in its repository, should that have moved.
+    #[schema(value_type = Option<String>)]
+    pub near: Option<OsText>,
+    #[schema(value_type = Option<Object>)]
+    pub size: Option<Size>,
+    #[schema(value_type = Option<String>)]
+    pub cotter: Option<OsText>,
+    /// Run a command that is neither an agent nor a shell again.
+    pub rerun: bool,
 }
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize, ToSchema)]

@@ -48,10 +48,21 @@ impl Post {
     pub fn take(home: &Home) -> Result<Option<Self>> {
         let Some(lock) = try_lock(home)? else { return Ok(None) };
         let socket = path(home);
+        crate::stamp::write(home);
         Ok(Some(Self {
             lock,
             listener: cotter_os::socket::listen(&socket).map_err(cannot("listen on", &socket))?,
         }))
+    }
+
+    /// Waits for any other daemon to go.
+    pub fn succeed(home: &Home) -> Result<Self> {
+        loop {
+            if let Some(post) = Self::take(home)? {
+                return Ok(post);
+            }
+            File::open(path(home).with_file_name("lock"))?.lock()?;
+        }
     }
 
     /// The post that [`start`] handed to this process, in its standard streams.

@@ -1,5 +1,6 @@
 //! Running a model's tool call, once that is allowed.
 
+use std::io::Read;
 use std::path::Path;
 
 use cotter_agents::builtin::records::{Image, Record, ToolCall, ToolResult};
@@ -11,7 +12,10 @@ use serde_json::json;
 use tokio::sync::oneshot;
 
 use crate::link::{Decision, Link, Question, Update};
+use crate::model::keys::MASK;
 use crate::{Assistant, Result};
+
+const LARGEST_WITH_KEYS: u64 = 16 << 20;
 
 pub const PLANNER: &str = "todo_write";
 
@@ -57,6 +61,11 @@ impl Assistant {
                 Err(error) => refused(&format!("give {{todos: [{{content, status}}]}} ({error})")),
             },
             name => match Call::parse(name, &call.arguments) {
+                Ok(parsed) if call.arguments.contains(MASK) && self.would_touch_a_key(&parsed) => {
+                    refused(&format!(
+                        "{MASK} stands for a key that you are not shown, and writing it would destroy that key; edit the other lines only"
+                    ))
+                }
                 Ok(call) => self.run_if_allowed(call, link).await?,
                 Err(refusal) => *refusal,
             },
@@ -102,6 +111,13 @@ impl Assistant {
             (Err(_), false) => (Permission::OutsideFiles, "Change this file outside the folder?"),
         };
         ask(permission, text, file.display().to_string())
+    }
+
+    fn would_touch_a_key(&self, call: &Call) -> bool {
+        let file = self.tools.target(call).and_then(|path| self.tools.environment.open(&path).ok());
+        let text =
+            file.and_then(|file| std::io::read_to_string(file.reader.take(LARGEST_WITH_KEYS)).ok());
+        text.is_some_and(|text| self.keys.are_in(&text))
     }
 
     fn is_own_spill(&self, file: &Path) -> bool {

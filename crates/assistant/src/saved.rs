@@ -66,3 +66,8 @@ pub(crate) fn prompts(setting: &Setting, cwd: &Path) -> Vec<String> {
     };
     lines.filter_map(prompt).collect()
 }
+
+/// Where it took place.
+pub fn folder_of(binding: &Binding) -> Option<std::path::PathBuf> {
+    Some(first(&binding.path).ok()?.cwd.into())
+}

@@ -22,6 +22,19 @@ const RUNNING_WORKERS: usize = 64;
 /// Code points.
 const HEADLINE: usize = 120;
 
+/// In whole words, since half a secret would no longer be known for one.
+fn headline(text: &str) -> &str {
+    let line = text.trim().lines().next().unwrap_or_default();
+    match line.char_indices().nth(HEADLINE) {
+        None => line,
+        Some((end, next)) => {
+            let whole = line[..end]
+                .trim_end_matches(|c: char| next.is_ascii_graphic() && c.is_ascii_graphic());
+            Some(whole.trim_end()).filter(|whole| !whole.is_empty()).unwrap_or(&line[..end])
+        }
+    }
+}
+
 /// All that the records so far add up to. It stays small, and is saved with a parser's state.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Tally {
@@ -158,8 +171,7 @@ impl Recorder {
     }
 
     fn dated(&self, text: &str) -> Dated<String> {
-        let what = text.trim().lines().next().unwrap_or_default().chars().take(HEADLINE).collect();
-        Dated { what, at: self.tally.progress.time.unwrap_or_default() }
+        Dated { what: headline(text).to_owned(), at: self.tally.progress.time.unwrap_or_default() }
     }
 
     pub fn emit(&mut self, kind: Kind, body: impl FnOnce() -> Body) -> Seq {

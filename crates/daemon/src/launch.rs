@@ -4,15 +4,18 @@ use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 use std::process::Child;
 
-use cotter_agents::{AGENTS, Agent, Setting, Site, hooks, spool};
+use cotter_agents::spool::Signal;
+use cotter_agents::{AGENTS, Agent, Binding, Setting, Site, hooks, spool};
 use cotter_api::NewSession;
+use cotter_git::{Preparation, Repository};
 use cotter_session::environment::Environment;
 use cotter_session::{
-    AgentLink, Client, Description, Draft, Error, Folder, Home, Result, cannot, programs,
+    AgentLink, Client, Config, Description, Draft, Error, Folder, Home, Result, Variables, cannot,
+    programs,
 };
-use cotter_wire::{Millis, OsText, Size, Spawn};
+use cotter_wire::{Bytes, Info, Millis, OsText, Size, Spawn};
 
-const USUAL_SIZE: Size = Size::new(120, 40);
+pub(crate) const USUAL_SIZE: Size = Size::new(120, 40);
 
 pub struct Launched {
     pub folder: Folder,
@@ -22,73 +25,153 @@ pub struct Launched {
     pub holder: Child,
 }
 
-pub fn launch(home: &Home, new: NewSession) -> Result<Launched> {
-    let config = home.config()?;
-    let size = new
-        .size
-        .unwrap_or(USUAL_SIZE)
-        .checked()
-        .map_err(|error| Error::Invalid(error.to_string()))?;
-    let cwd = working_folder(new.cwd.as_os_str().as_ref())?;
-    let cotter = &new.cotter.map_or_else(programs::own_path, |path| Ok(path.as_os_str().into()))?;
+/// One run of a session's program: its first, or one after a sleep.
+pub(crate) struct Life {
+    /// Empty for the login shell.
+    pub command: Vec<OsString>,
+    pub cwd: PathBuf,
+    pub environment: Environment,
+    pub size: Size,
+    pub cotter: Option<OsText>,
+    pub preload: Vec<u8>,
+    pub earlier: Option<Info>,
+    /// The one that it goes on with.
+    pub conversation: Option<(&'static dyn Agent, Binding)>,
+}
 
+/// A shell that shows a prompt, and runs no script.
+pub(crate) fn is_shell(words: &[impl AsRef<str>]) -> bool {
+    const SHELLS: [&str; 12] =
+        ["ash", "bash", "csh", "dash", "elvish", "fish", "ksh", "mksh", "nu", "sh", "tcsh", "zsh"];
+    let is_named =
+        |word: &str| word.rsplit(['/', '-']).next().is_some_and(|name| SHELLS.contains(&name));
+    matches!(words, [name, options @ ..] if is_named(name.as_ref()) && options.iter().all(|word| word.as_ref().starts_with('-')))
+}
+
+/// Makes or reuses a worktree of the repository around `cwd`, and returns the folder to work in.
+pub fn enter_worktree(
+    config: &Config,
+    cwd: &Path,
+    name: &str,
+    variables: Vec<(OsString, OsString)>,
+) -> Result<PathBuf, cotter_git::Error> {
+    let repository = Repository::around(cwd)?;
+    let (copy, setup) = config.worktrees.of(&repository.top);
+    repository.enter(name, &Preparation { copy, setup, variables })
+}
+
+/// Those whose values may be stored.
+pub fn variables_of(environment: &Environment, cwd: &Path, config: &Config) -> Variables {
+    let setting = Setting { variables: environment.variables(), cwd: cwd.to_owned() };
+    let folders: Vec<_> = setting.all_folders().into_iter().map(|(_, folder)| folder).collect();
+    Variables::of(environment, &folders, &config.keep_variables)
+}
+
+pub fn launch(home: &Home, new: NewSession) -> Result<Launched> {
+    let (config, mut cwd) = (home.config()?, working_folder(new.cwd.as_os_str().as_ref())?);
     let mut environment = Environment::new(&new.env.unwrap_or_default());
     AGENTS.into_iter().for_each(|agent| remove_traces(agent, &mut environment));
-
-    let mut run: Vec<OsString> = new.command.iter().map(|word| word.as_os_str().into()).collect();
-    if run.is_empty() {
-        run.push(environment.get("SHELL").unwrap_or("/bin/sh".as_ref()).into());
-    }
-    let argv: Vec<String> = run.iter().map(|word| word.to_string_lossy().into_owned()).collect();
-    let program = match programs::find(&run[0], environment.get("PATH"), &cwd) {
-        Err(_) if run[0] == "cotter" => cotter.clone(),
-        found => found?,
-    };
-    if new.command.is_empty() {
-        // A leading dash is how a shell is told that it is a login shell.
-        run[0] = format!("-{}", program.file_name().unwrap_or_default().display()).into();
+    let command: Vec<OsString> = new.command.iter().map(|word| word.as_os_str().into()).collect();
+    let shell = [environment.get("SHELL").unwrap_or("/bin/sh".as_ref()).to_owned()];
+    let argv: Vec<_> = if command.is_empty() { &shell } else { &command[..] }
+        .iter()
+        .map(|word| word.to_string_lossy().into_owned())
+        .collect();
+    if let Some(name) = &new.worktree {
+        let entered = enter_worktree(&config, &cwd, name, environment.variables());
+        cwd = working_folder(&entered.map_err(|error| Error::Invalid(error.to_string()))?)?;
     }
 
-    let draft = Draft::new(home, new.name, &argv[0])?;
-    let mut description = Description {
+    let draft = Draft::new(home, new.name, new.worktree.as_ref().unwrap_or(&argv[0]))?;
+    let description = Description {
         name: draft.name.clone(),
-        argv: argv.clone(),
+        argv,
+        is_login_shell: command.is_empty(),
         cwd: cwd.to_string_lossy().into_owned(),
-        group: new.group.clone(),
+        variables: variables_of(&environment, &cwd, &config),
+        umask: new.umask,
+        open_files: new.open_files,
+        group: new.group,
         ephemeral: new.ephemeral,
         created_at: Millis::now(),
+        woken_at: None,
+        is_dismissed: false,
         parent: new.parent,
         agent: None,
         unbound: None,
+        notes: Vec::new(),
     };
+    let size = new.size.unwrap_or(USUAL_SIZE);
+    let life = Life {
+        command,
+        cwd,
+        environment,
+        size,
+        cotter: new.cotter,
+        preload: Vec::new(),
+        earlier: None,
+        conversation: None,
+    };
+    start(home, draft, description, life)
+}
+
+pub(crate) fn start(
+    home: &Home,
+    draft: Draft<'_>,
+    mut description: Description,
+    life: Life,
+) -> Result<Launched> {
+    let Life { command: mut run, cwd, mut environment, .. } = life;
+    let (size, folder) = (
+        life.size.checked().map_err(|error| Error::Invalid(error.to_string()))?,
+        draft.folder.clone(),
+    );
+    let cotter =
+        &life.cotter.map_or_else(programs::own_path, |path| Ok(path.as_os_str().into()))?;
+    let called = run.first().cloned().unwrap_or_else(|| description.argv[0].clone().into());
+    let program = match programs::find(&called, environment.get("PATH"), &cwd) {
+        Err(_) if called == "cotter" => cotter.clone(),
+        found => found?,
+    };
+    if run.is_empty() {
+        // A leading dash is how a shell is told that it is a login shell.
+        run.push(format!("-{}", program.file_name().unwrap_or_default().display()).into());
+    }
+
     let setting = Setting { variables: environment.variables(), cwd: cwd.clone() };
-    bind(&setting, &draft.folder, &mut run, &mut description)?;
+    bind(&setting, &folder, &mut run, &mut description)?;
+    if let Some((agent, binding)) = life.conversation {
+        spool::append(&folder.spool(), agent.name(), Signal::Found(binding.into()))
+            .map_err(cannot("write", &folder.spool()))?;
+    }
     let support = home.private("agents")?;
     for (name, value) in AGENTS.iter().filter_map(|agent| agent.lookout(&setting, &support)) {
         environment.set(name, value);
     }
     environment.set(hooks::PROGRAM, cotter);
-    environment.set(hooks::FOLDER, draft.folder.path());
+    environment.set(hooks::FOLDER, folder.path());
 
     let spawn = Spawn {
-        session: draft.folder.id.to_string(),
+        session: folder.id.to_string(),
         program: program.into(),
         run: run.into_iter().map(OsText::from).collect(),
-        argv,
+        argv: description.argv.clone(),
         env: draft.environment(environment, &cwd),
         cwd: cwd.into(),
         size,
-        scrollback: config.scrollback,
+        scrollback: home.config()?.scrollback,
         ring_size: None,
-        preload: Default::default(),
-        restore: None,
-        group: new.group,
-        ephemeral: new.ephemeral,
-        umask: new.umask,
-        open_files: new.open_files,
+        preload: Bytes(life.preload),
+        restore: life.earlier,
+        group: description.group.clone(),
+        ephemeral: description.ephemeral,
+        is_interactive: description.agent.is_some()
+            || description.is_login_shell
+            || is_shell(&description.argv),
+        umask: description.umask,
+        open_files: description.open_files,
         description: serde_json::to_string(&description).map_err(std::io::Error::from)?,
     };
-    let folder = draft.folder.clone();
     let (client, holder) = draft.start(cotter, spawn)?;
     Ok(Launched { folder, description, client, holder })
 }

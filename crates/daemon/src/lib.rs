@@ -7,7 +7,7 @@
 mod archive;
 mod drive;
 mod feed;
-mod git;
+
 mod http;
 pub mod launch;
 mod link;
@@ -18,6 +18,7 @@ pub mod resume;
 mod session;
 mod sessions;
 mod settings;
+mod wake;
 mod watch;
 mod web;
 
@@ -29,10 +30,12 @@ use cotter_api::socket::{self, Post};
 use cotter_api::{Code, Problem};
 use cotter_session::Home;
 pub use feed::Feeds;
+pub use link::watch_screen;
 pub use reader::Reader;
 use sessions::Sessions;
 use tokio::signal::unix::{SignalKind, signal};
 use tokio::sync::Notify;
+pub use wake::wake;
 use watch::Watches;
 use web::Web;
 

@@ -59,6 +59,33 @@ pub async fn greet(folder: Folder) -> Result<(Reader, OwnedWriteHalf, Hello)> {
     Ok((reader, writer, hello))
 }
 
+/// Passes on a session's screen, with its colours, whenever it changes and no sooner than `pace`.
+pub async fn watch_screen(
+    folder: Folder,
+    pace: std::time::Duration,
+    show: impl Fn(String),
+) -> Result<()> {
+    let ((link, pump, _), stirred) = (Link::open(folder).await?, tokio::sync::Notify::new());
+    let look = async {
+        while let (Answer::Hello(hello), _) = link.ask(Verb::Hello).await? {
+            show(
+                String::from_utf8_lossy(
+                    &link.ask(Verb::Dump { history: false, ansi: true }).await?.1,
+                )
+                .into_owned(),
+            );
+            tokio::time::sleep(pace).await;
+            link.ask(Verb::Watch { after: hello.end }).await?;
+            stirred.notified().await;
+        }
+        Ok(())
+    };
+    tokio::select! {
+        ended = pump.run(|event| if matches!(event, Event::Output | Event::View { .. }) { stirred.notify_one() }) => ended,
+        ended = look => ended,
+    }
+}
+
 impl Link {
     pub async fn open(folder: Folder) -> Result<(Self, Pump, Hello)> {
         let (reader, writer, hello) = greet(folder).await?;

@@ -136,9 +136,10 @@ impl Reader {
                     .lacks_agent("has no conversation", "`cotter screen` shows its terminal"));
             }
             (Subject::Session(_), bound) => (bound, seen),
-            (Subject::Conversation(_, own, _), Some(bound)) if bound.1.id == own.id => {
-                (Some(bound), seen.filter(|seen| seen.life != Life::Exited))
-            }
+            (Subject::Conversation(_, own, _), Some(bound)) if bound.1.id == own.id => (
+                Some(bound),
+                seen.filter(|seen| ![Life::Exited, Life::Asleep].contains(&seen.life)),
+            ),
             (Subject::Conversation(agent, own, _), _) => (Some((*agent, own.clone())), None),
         };
         let left_at =
@@ -187,7 +188,9 @@ impl Reader {
         let now = Timestamp::now();
         let Assessment { status, changes_at } = match seen {
             Some(seen)
-                if query.worker.is_none() || lease.is_none() || seen.life == Life::Exited =>
+                if query.worker.is_none()
+                    || lease.is_none()
+                    || [Life::Exited, Life::Asleep].contains(&seen.life) =>
             {
                 assess(&Observations { transcript: progress, ..seen }, timing, now)
             }

@@ -36,6 +36,8 @@ pub fn plan(
     let Summary { id, agent, .. } = summary;
     let refuse = |message: String| Err(Problem::new(Code::Conflict, message));
     let namesake = namesake.filter(|found| found.status.activity != Activity::Exited);
+    // Another folder is the way out for a session whose own is gone.
+    let is_given_up = cwd.is_some() && !summary.running;
     let is_for_it = |found: &&Session| {
         found.argv.contains(id) && found.conversation.as_ref().is_none_or(|own| own == id)
     };
@@ -43,6 +45,7 @@ pub fn plan(
         .session
         .clone()
         .or(namesake.as_ref().filter(is_for_it).map(|found| found.id.to_string()))
+        .filter(|_| !is_given_up || summary.session.is_none())
     {
         return Ok(Plan::Join(session));
     }
@@ -58,6 +61,13 @@ pub fn plan(
     }
     let cwd = match cwd.or(summary.cwd.clone().map(PathBuf::from)) {
         Some(cwd) if cwd.is_dir() => cwd,
+        Some(cwd)
+            if let Some(moved) =
+                cotter_git::find_moved(&cwd, &std::env::current_dir().unwrap_or_default()) =>
+        {
+            moved
+        }
+
         Some(cwd) => {
             return refuse(format!(
                 "the folder {} is not there; `cotter resume --cwd` resumes the conversation in another",

@@ -1,21 +1,24 @@
 //! All sessions: finding their folders, and what can be done to one.
 
 use std::collections::HashMap;
+use std::process::Child;
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
-use cotter_api::{Code, NewSession, Problem};
+use cotter_api::{Code, NewSession, Problem, Wake};
+use cotter_conversation::status::Activity;
 use cotter_os::process;
 use cotter_os::signals::{SIGHUP, SIGINT, SIGKILL, SIGQUIT, SIGTERM};
 use cotter_session::{Error, Folder, Home, Name, SessionId};
 use cotter_wire::Verb;
 use futures_util::future::join_all;
-use tokio::sync::watch;
+use jiff::{SignedDuration, Timestamp};
+use tokio::sync::{MutexGuard, Notify, watch};
 use tokio::time::{sleep, timeout};
 
 use crate::archive::Archive;
 use crate::feed::Feeds;
-use crate::session::Session;
+use crate::session::{Session, timestamp};
 use crate::settings::Settings;
 use crate::web::Web;
 use crate::{Result, blocking, launch, locked, login};
@@ -29,6 +32,22 @@ const LAST_PAGE: Duration = Duration::from_secs(30);
 /// How long output waits for a caller who is about to attach.
 const ATTACHING: Duration = Duration::from_secs(5);
 
+const MOST_ENDED: usize = 1000;
+/// Many may end at once.
+const PRUNING: Duration = Duration::from_secs(1);
+
+/// Lets the output of a holder that the daemon has started flow, and collects it in the end.
+async fn see_off(
+    session: Arc<Session>,
+    mut holder: Child,
+    launcher: Option<cotter_session::Client>,
+) {
+    let _ = timeout(ATTACHING, session.ended()).await;
+    drop(launcher);
+    session.ended().await;
+    let _ = blocking(move || holder.wait()).await;
+}
+
 pub struct Sessions {
     home: Home,
     feeds: Arc<Feeds>,
@@ -40,6 +59,8 @@ pub struct Sessions {
     ephemeral: Mutex<HashMap<SessionId, Arc<Session>>>,
     /// Marked when a session appears, or its name, status or conversation changes.
     news: watch::Sender<()>,
+    /// A session has ended for good.
+    untidy: Notify,
 }
 
 impl Sessions {
@@ -61,7 +82,9 @@ impl Sessions {
             known: Mutex::default(),
             ephemeral: Mutex::default(),
             news: watch::Sender::new(()),
+            untidy: Notify::new(),
         });
+        tokio::spawn(sessions.clone().prune());
         let scanning = sessions.clone();
         tokio::spawn(async move {
             let mut changes = names.changes();
@@ -96,6 +119,8 @@ impl Sessions {
     fn adopt(self: &Arc<Self>, folder: Folder) -> Result<Arc<Session>> {
         let mut known = locked(&self.known);
         if let Some(session) = known.get(&folder.id) {
+            session.notice_waking();
+
             return Ok(session.clone());
         }
         let session = Arc::new(Session::new(
@@ -109,11 +134,17 @@ impl Sessions {
         let (sessions, followed) = (self.clone(), session.clone());
         tokio::spawn(async move {
             if !followed.description().ephemeral {
-                let _ = followed.follow(&sessions.web).await;
-                if followed.state(|state| state.usage.is_some()) {
-                    sessions.archive.note_usage(followed.agent_folders()).await;
+                loop {
+                    let _ = followed.follow(&sessions.web).await;
+                    if followed.state(|state| state.usage.is_some()) {
+                        let (archive, folders) =
+                            (sessions.archive.clone(), followed.agent_folders());
+                        tokio::spawn(async move { archive.note_usage(folders).await });
+                    }
+                    if !followed.await_waking().await {
+                        return sessions.untidy.notify_one();
+                    }
                 }
-                return;
             }
             // Its holder removes the folder a moment before the exit is heard of.
             locked(&sessions.ephemeral).insert(followed.folder.id.clone(), followed.clone());
@@ -152,15 +183,66 @@ impl Sessions {
         // Adopted while its output still waits, so that not even a brief life is missed.
         let session = self.adopt(launched.folder)?;
         session.known().await;
-        let (mut holder, ending) = (launched.holder, session.clone());
-        let launcher = will_attach.then_some(launched.client);
-        tokio::spawn(async move {
-            let _ = timeout(ATTACHING, ending.ended()).await;
-            drop(launcher);
-            ending.ended().await;
-            blocking(move || holder.wait()).await
-        });
+        tokio::spawn(see_off(
+            session.clone(),
+            launched.holder,
+            will_attach.then_some(launched.client),
+        ));
         Ok(session)
+    }
+
+    /// It is not put to sleep while what is returned is held.
+    pub async fn wake<'a>(
+        &self,
+        session: &'a Arc<Session>,
+        asked: Wake,
+    ) -> Result<MutexGuard<'a, ()>> {
+        let turnover = session.turnover.lock().await;
+        if session.state(|state| state.is_asleep) {
+            if let Some(launched) = crate::wake(&self.home, session.folder.clone(), asked).await? {
+                session.notice_waking();
+                tokio::spawn(see_off(session.clone(), launched.holder, None));
+            }
+            session.notice_waking();
+            session.known().await;
+        }
+        Ok(turnover)
+    }
+
+    /// Forgets the sessions that ended long ago, and the oldest of too many. One that sleeps always stays.
+    async fn prune(self: Arc<Self>) {
+        loop {
+            self.untidy.notified().await;
+            sleep(PRUNING).await;
+            let (now, kept) = (
+                Timestamp::now(),
+                self.settings.borrow().keep_ended.max(SignedDuration::from_secs(1)),
+            );
+            let ended_at = |session: &Session| {
+                let exit =
+                    session.state(|state| state.info.as_ref()?.exit).map(|exit| timestamp(exit.at));
+                let described = session
+                    .folder
+                    .path()
+                    .metadata()
+                    .and_then(|folder| folder.modified())
+                    .ok()
+                    .and_then(|at| at.try_into().ok());
+                exit.filter(|_| !session.description().is_dismissed).or(described).unwrap_or(now)
+            };
+            let all = self
+                .all()
+                .await
+                .into_iter()
+                .filter(|session| session.status().activity == Activity::Exited);
+            let mut ended: Vec<_> = all.map(|session| (ended_at(&session), session)).collect();
+            ended.sort_by_key(|&(at, _)| std::cmp::Reverse(at));
+            for (index, (at, session)) in ended.into_iter().enumerate() {
+                if index >= MOST_ENDED || now.duration_since(at) > kept {
+                    self.forget(session).await.unwrap_or_else(|problem| eprintln!("{problem}"));
+                }
+            }
+        }
     }
 
     /// By its variables, or by its being below a session's agent.
@@ -212,6 +294,16 @@ impl Sessions {
         });
         match signalled.await? {
             Ok(_) | Err(Error::Ended(_) | Error::NotFound(_)) => {}
+            Err(Error::Asleep(_))
+                if signal
+                    .is_none_or(|signal| [SIGHUP, SIGINT, SIGTERM, SIGKILL].contains(&signal)) =>
+            {
+                session.ended().await;
+                self.home.dismiss(&session.folder)?;
+                let description = session.folder.description()?;
+                session.update(|state| state.description = description);
+                session.reread_ending();
+            }
             Err(error) => return Err(error.into()),
         }
         match signal {
@@ -249,6 +341,7 @@ impl Sessions {
         let (home, folder) = (self.home.clone(), session.folder.clone());
         blocking(move || home.forget(&folder, &name)).await??;
         locked(&self.known).remove(&session.folder.id);
+        session.update(|state| state.is_asleep = false);
         self.news.send_replace(());
         Ok(())
     }

@@ -29,7 +29,7 @@ static BY_SHAPE: LazyLock<Vec<Regex>> = LazyLock::new(|| SHAPES.map(pattern).to_
 /// The groups are a quoted value and a bare one.
 static BY_NAME: LazyLock<Regex> = LazyLock::new(|| {
     pattern(&format!(
-        r#"(?:{NAME}\\?["']?[ \t]*[:=][ \t]*|--(?:password|token|api-key) +)(?:\\?["']([^"'\\\n]{{4,}})\\?["']|([^\s"'\\,;&`]{{6,}}))"#
+        r#"(?:{NAME}\\?["']?[ \t]*[:=][ \t]*|--(?:password|token|api-key) +)(?:\\?["']([^"'\\\n]{{4,}})(?:\\?["']|\z)|([^\s"'\\,;&`]{{6,}}))"#
     ))
 });
 static FIELD: LazyLock<Regex> =
@@ -124,6 +124,7 @@ mod tests {
             ("DB_PASSWORD=correcthorse\nPORT=1".into(), "DB_PASSWORD=[masked]\nPORT=1"),
             (format!("AWS_SECRET_ACCESS_KEY = {filler}"), "AWS_SECRET_ACCESS_KEY = [masked]"),
             (r#"{"apiKey": "open sesame"}"#.into(), r#"{"apiKey": "[masked]"}"#),
+            ("a title with password = 'open ses".into(), "a title with password = '[masked]"),
             ("a\n-----BEGIN RSA PRIVATE KEY-----\nMIIE\ncut short".into(), "a\n[masked]"),
         ] {
             assert_eq!(masked(&text), expected);

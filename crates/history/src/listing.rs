@@ -81,7 +81,7 @@ pub struct Summary {
     #[serde(flatten)]
     pub spend: Spend,
     pub running: bool,
-    /// The session that it is running in, unless that is outside cotter.
+    /// The session that it runs or sleeps in.
     pub session: Option<String>,
     /// Of a subagent.
     pub parent: Option<String>,

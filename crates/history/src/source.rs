@@ -51,6 +51,7 @@ pub struct Facts {
     pub turns: u32,
     pub requests: usize,
     pub overlong: u32,
+    pub uncounted: u32,
 }
 
 /// A request that is new, or has grown from an earlier charge.
@@ -112,6 +113,7 @@ impl Source {
             title: None,
             first_prompt: None,
             overlong: 0,
+            uncounted: 0,
             ..self.facts.clone()
         };
         Self { facts, ..self.clone() }
@@ -170,6 +172,7 @@ impl Surveyed {
             turns: tally.progress.turn.0,
             requests: requests.len(),
             overlong: bookmark.overlong,
+            uncounted: bookmark.uncounted,
         };
         let source =
             Source::new(self.key, self.agent, self.root.clone(), binding.path.clone(), facts);

@@ -56,6 +56,8 @@ pub struct Report {
     pub unpriced_models: Vec<String>,
     /// How many conversations have no usage recorded.
     pub unrecorded: usize,
+    /// Transcripts with a broken record whose tokens are not counted.
+    pub damaged: Vec<String>,
     /// As each agent last recorded them.
     pub limits: Vec<Limit>,
 }
@@ -223,6 +225,15 @@ pub fn report<'a>(
         },
         unpriced_models: unpriced.into_iter().map(Into::into).collect(),
         unrecorded,
+        damaged: chosen
+            .iter()
+            .flat_map(|thread| &thread.sources)
+            .filter(|source| {
+                source.facts.uncounted > 0
+                    && filter.overlaps(source.started_at(), source.facts.updated_at)
+            })
+            .map(|source| source.binding.path.to_string_lossy().into_owned())
+            .collect(),
         limits: latest_limits(chosen.iter().map(|thread| thread.source)),
     }
 }

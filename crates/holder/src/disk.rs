@@ -8,7 +8,7 @@ use std::path::PathBuf;
 use std::sync::mpsc::{Receiver, Sender, channel};
 
 use cotter_screen::history::{Block, History};
-use cotter_wire::Info;
+use cotter_wire::{Cause, Info, files};
 
 use crate::connection::ClientId;
 use crate::record::{self, Record};
@@ -49,11 +49,18 @@ pub struct Disk {
 }
 
 impl Disk {
-    /// With no folder, blocks stay in memory, compressed.
-    pub fn start(folder: Option<PathBuf>) -> io::Result<Self> {
+    /// With no folder, blocks stay in memory, compressed. The working folder of `program` is saved too.
+    pub fn start(folder: Option<PathBuf>, program: Option<u32>) -> io::Result<Self> {
         let (bell, mut ringer) = UnixStream::pair()?;
         let ((jobs, queue), (finished, done)) = (channel(), channel());
-        let mut shelf = Shelf { folder, blocks: BTreeMap::new() };
+        let mut shelf = Shelf {
+            folder,
+            program,
+            cwd: None,
+            earlier: None,
+            first_number: 0,
+            blocks: BTreeMap::new(),
+        };
         std::thread::Builder::new().spawn(move || {
             for job in queue {
                 if finished.send(shelf.run(job)).is_err() || ringer.write_all(&[0]).is_err() {
@@ -78,6 +85,12 @@ impl Disk {
 
 struct Shelf {
     folder: Option<PathBuf>,
+    program: Option<u32>,
+    cwd: Option<PathBuf>,
+    /// The blocks of an earlier life, until a record no longer names them. `None` before the first save.
+    earlier: Option<Vec<u64>>,
+    /// Of this life's files, which must not overwrite those.
+    first_number: u64,
     blocks: BTreeMap<u64, Place>,
 }
 
@@ -137,15 +150,33 @@ impl Shelf {
 
     fn write(&mut self, info: Info, scrollback: &Scrollback, rows: &[u8]) -> io::Result<()> {
         let Some(folder) = &self.folder else { return Ok(()) };
+        if self.earlier.is_none() {
+            // The launcher does not wait for the disk.
+            for made in [folder.join(files::DESCRIPTION), folder.with_file_name("")] {
+                let _ = fs::File::open(made).and_then(|file| file.sync_all());
+            }
+            let earlier = self.earlier.insert(record::blocks_in(folder));
+            self.first_number = earlier.iter().max().map_or(0, |last| last + 1);
+        }
         for (&id, place) in &mut self.blocks {
             if let Place::Memory(packed) = place {
-                let path = record::block_path(folder, id);
+                let path = record::block_path(folder, self.first_number + id);
                 let _ = cotter_os::file::private_folder().create(folder.join(record::BLOCKS));
-                cotter_os::file::private().truncate(true).open(&path)?.write_all(packed)?;
+                let mut file = cotter_os::file::private().truncate(true).open(&path)?;
+                file.write_all(packed).and_then(|()| file.sync_data())?;
                 *place = Place::File(path);
             }
         }
-        let ids = scrollback.blocks.iter().map(|block| block.id).collect();
-        Record::new(info, ids, &scrollback.newest, rows).write(folder)
+        // Once it has ended, its pid may be another's.
+        let is_there = info.exit.is_none_or(|exit| exit.cause == Cause::Rest);
+        self.program.take_if(|_| !is_there);
+        self.cwd = self.program.and_then(cotter_os::process::working_folder).or(self.cwd.take());
+        let cwd = self.cwd.as_ref().map(|cwd| cwd.to_string_lossy().into_owned());
+        let numbers = scrollback.blocks.iter().map(|block| self.first_number + block.id).collect();
+        Record::new(info, cwd, numbers, &scrollback.newest, rows).write(folder)?;
+        for number in self.earlier.replace(Vec::new()).into_iter().flatten() {
+            let _ = fs::remove_file(record::block_path(folder, number));
+        }
+        Ok(())
     }
 }

@@ -9,12 +9,13 @@ use std::time::Instant;
 
 use cotter_os::file::LifeLock;
 use cotter_os::signals::{SIGCHLD, SIGINT, SIGTERM, SIGUSR1, Signals};
-use cotter_wire::{Answer, Event, Exit, Request, Size, Verb, files};
+use cotter_wire::{Answer, Cause, Event, Exit, Request, Size, Verb, files};
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
 
 use crate::audience::Audience;
 use crate::connection::{ClientId, Connection, Incoming};
 use crate::disk::Done;
+use crate::program::DOUBT;
 use crate::requests::{Arrival, Controller, bad_request};
 use crate::session::Session;
 use crate::viewer::Viewer;
@@ -99,6 +100,7 @@ pub struct Holder {
     parting: Vec<Connection>,
     clients: u64,
     phase: Phase,
+    ended_at: Option<Instant>,
     announced_view: (Size, usize),
 }
 
@@ -121,6 +123,7 @@ impl Holder {
             parting: Vec::new(),
             clients: 0,
             phase: Phase::Launching,
+            ended_at: None,
         }
     }
 
@@ -138,12 +141,35 @@ impl Holder {
                 && self.audience.viewers.is_empty()
                 && !last_words
                 && !is_serving
+                && self.doubts_until().is_none_or(|until| until <= began)
+                && !self.session.is_saving()
             {
                 return Ok(());
             }
             for source in self.wait(began)? {
                 self.handle(source, &mut buffer)?;
             }
+        }
+    }
+
+    fn doubts_until(&self) -> Option<Instant> {
+        self.ended_at.filter(|_| self.is_in_doubt()).map(|at| at + DOUBT)
+    }
+
+    fn is_in_doubt(&self) -> bool {
+        let Session { info, rest, .. } = &self.session;
+        !info.ephemeral
+            && rest.is_none()
+            && info.exit.is_some_and(|exit| exit.cause == Cause::Doubtful)
+    }
+
+    fn shut_down(&mut self) {
+        if self.session.info.ephemeral {
+            self.session.program.close();
+        } else if self.is_in_doubt()
+            || self.session.program.exit().is_none_or(|exit| exit.cause == Cause::Doubtful)
+        {
+            self.session.begin_rest();
         }
     }
 
@@ -239,8 +265,11 @@ impl Holder {
                 count @ 1.. if count < budget => Phase::Draining { exit, budget: budget - count },
                 _ => {
                     self.session.ring.push(&self.session.screen.take_unfinished());
+                    let exit = self.session.rest.unwrap_or(exit);
                     self.session.info.exit = Some(exit);
-                    self.session.save();
+                    if self.session.rest.is_none() {
+                        self.session.save();
+                    }
                     Phase::Recording(exit)
                 }
             };
@@ -249,6 +278,7 @@ impl Holder {
         if let Phase::Recording(exit) = self.phase
             && !self.session.is_saving()
         {
+            let exit = self.session.rest.unwrap_or(exit);
             // Whoever hears of the exit finds the record in place, and the name free.
             if self.session.info.ephemeral {
                 let _ = fs::remove_dir_all(&self.folder);
@@ -256,7 +286,7 @@ impl Holder {
             self.accept();
             self.door = None;
             self.session.events.push(Event::Exit(exit));
-            self.phase = Phase::Ended(exit);
+            (self.phase, self.ended_at) = (Phase::Ended(exit), Some(Instant::now()));
         }
         if let Phase::Ended(exit) = self.phase {
             self.audience.dismiss(exit, &mut self.session);
@@ -282,7 +312,15 @@ impl Holder {
         let stalls =
             connections.map(|connection| connection.outbox.stalls_at().filter(|&at| at > now));
         let save = self.session.save_due().filter(|_| matches!(self.phase, Phase::Running));
-        viewers.chain(stalls).chain([save, self.session.program.deadline()]).flatten().min()
+        viewers
+            .chain(stalls)
+            .chain([
+                save,
+                self.session.program.deadline(),
+                self.doubts_until().filter(|&at| at > now),
+            ])
+            .flatten()
+            .min()
     }
 
     /// Sleeps until a descriptor is ready or a deadline comes; returns what can be read. A deadline
@@ -386,7 +424,7 @@ impl Holder {
                 for signal in self.signals.take() {
                     match (signal, &mut self.door) {
                         (SIGCHLD, _) => self.session.program.reap(),
-                        (SIGTERM | SIGINT, _) => self.session.program.close(),
+                        (SIGTERM | SIGINT, _) => self.shut_down(),
                         (SIGUSR1, Some(door)) => door.listen_again(),
                         _ => {}
                     }

@@ -9,7 +9,7 @@ use std::time::{Duration, Instant};
 use cotter_os::process;
 use cotter_os::pty::{Inheritance, Pty};
 use cotter_os::signals::{SIGCONT, SIGHUP, SIGKILL, SIGTERM};
-use cotter_wire::{Exit, Millis, OsText, Size, Spawn};
+use cotter_wire::{Cause, Exit, Millis, OsText, Size, Spawn};
 use rustix::process::{WaitOptions, wait};
 use rustix::termios::Winsize;
 
@@ -17,6 +17,9 @@ use crate::connection::Outbox;
 
 /// Input waits here while the program does not read. Past this, writers are refused or held.
 const MAX_QUEUED_INPUT: usize = 16 << 20;
+
+/// How long a program may take to obey, and a shutdown to get from it to its holder.
+pub const DOUBT: Duration = Duration::from_secs(10);
 
 /// How a session is closed: each signal, and how long it is given.
 const ESCALATION: [(i32, Duration); 5] = [
@@ -33,6 +36,12 @@ pub struct Program {
     pub pid: u32,
     pub input: Outbox,
     pub was_closed: bool,
+    pub is_interactive: bool,
+    /// When it was last given keys.
+    pub told_at: Option<Instant>,
+    /// When cotter last sent it a signal, after which its end is no surprise.
+    pub signalled_at: Option<Instant>,
+    is_woken: bool,
     exit: Option<Exit>,
     closing: Option<Closing>,
 }
@@ -65,6 +74,10 @@ impl Program {
             pid,
             input: Outbox::default(),
             was_closed: false,
+            is_interactive: spawn.is_interactive,
+            told_at: None,
+            signalled_at: None,
+            is_woken: spawn.restore.is_some(),
             exit: None,
             closing: None,
         })
@@ -141,11 +154,30 @@ impl Program {
             if pid.as_raw_pid().cast_unsigned() == self.pid && self.exit.is_none() {
                 let signal = status.terminating_signal();
                 let code = status.exit_status().unwrap_or_else(|| 128 + signal.unwrap_or(0));
-                self.exit = Some(Exit { code, signal, at: Millis::now() });
+                self.exit =
+                    Some(Exit { code, signal, at: Millis::now(), cause: self.cause_of(code) });
             }
         }
         if self.closing.is_some() && process::descendants(std::process::id()).is_empty() {
             self.closing = None;
+        }
+    }
+
+    /// A shutdown sends SIGTERM in any order, so the program may go before its holder hears of it.
+    fn cause_of(&self, code: i32) -> Cause {
+        match code - 128 {
+            _ if self.was_closed || self.signalled_at.is_some_and(|at| at.elapsed() < DOUBT) => {
+                Cause::Own
+            }
+            SIGHUP | SIGTERM => Cause::Doubtful,
+            // It could not start, which must not cost the session.
+            _ if self.is_woken && self.is_interactive && self.told_at.is_none() && code != 0 => {
+                Cause::Rest
+            }
+            _ if self.is_interactive && self.told_at.is_none_or(|at| at.elapsed() > DOUBT) => {
+                Cause::Doubtful
+            }
+            _ => Cause::Own,
         }
     }
 

@@ -201,7 +201,14 @@ fn answer(verb: Verb, session: &mut Session, viewers: &[Viewer]) -> Result<Answe
             }));
         }
         Verb::Resize { size } => session.resize(size.checked().map_err(bad_request)?),
-        Verb::Signal { signal } => _ = session.program.signal(signal),
+        Verb::Signal { signal } => {
+            session.program.signalled_at = Some(std::time::Instant::now());
+            session.program.signal(signal);
+        }
+        Verb::Rest { if_unchanged } if if_unchanged == session.marks() && viewers.is_empty() => {
+            session.begin_rest()
+        }
+        Verb::Rest { .. } => return Err(Failure::new(Fault::Refused, "it is in use")),
         Verb::Close => session.program.close(),
         Verb::Spawn(_) => {
             return Err(Failure::new(Fault::Refused, "this holder already has its program"));

@@ -5,7 +5,9 @@ use std::ops::Range;
 use std::time::{Duration, Instant};
 
 use cotter_screen::{Answerer, Output, Query, Screen};
-use cotter_wire::{Event, Failure, Fault, Info, Marks, Millis, Position, Size, Write, Written};
+use cotter_wire::{
+    Cause, Event, Exit, Failure, Fault, Info, Marks, Millis, Position, Size, Write, Written,
+};
 
 use crate::connection::ClientId;
 use crate::disk::{Disk, Job, Scrollback};
@@ -41,6 +43,8 @@ pub struct Session {
     /// The first and the last change since the last save.
     unsaved: Option<(Instant, Instant)>,
     saves_running: usize,
+    /// Its last screen has been saved, and its program is to be closed.
+    pub rest: Option<Exit>,
     announced_active: Option<Instant>,
 }
 
@@ -58,8 +62,9 @@ impl Session {
             typed_at: None,
             typed: 0,
             write_keys: VecDeque::new(),
-            unsaved: None,
+            unsaved: Some((Instant::now(), Instant::now())),
             saves_running: 0,
+            rest: None,
             announced_active: None,
         }
     }
@@ -116,6 +121,7 @@ impl Session {
     pub fn type_in(&mut self, bytes: &[u8]) {
         self.typed += 1;
         self.typed_at = Some(Millis::now());
+        self.program.told_at = Some(Instant::now());
         self.program.write(bytes);
     }
 
@@ -145,6 +151,7 @@ impl Session {
         if write.typed {
             self.type_in(&bytes);
         } else {
+            self.program.told_at = Some(Instant::now());
             self.program.write(&bytes);
         }
         Ok(Written::Now)
@@ -152,14 +159,22 @@ impl Session {
 
     /// Saves do not queue up behind a slow disk.
     pub fn save_due(&self) -> Option<Instant> {
-        let (first, last) = self.unsaved.filter(|_| !self.is_saving())?;
+        let (first, last) = self.unsaved.filter(|_| !self.is_saving() && self.rest.is_none())?;
         Some((last + QUIET).min(first + SAVE_AT_LATEST))
+    }
+
+    /// What a program draws as it ends is not what the user left, so the screen is saved first.
+    pub fn begin_rest(&mut self) {
+        if self.rest.is_none() && !self.program.was_closed {
+            self.rest = Some(Exit { code: 0, signal: None, at: Millis::now(), cause: Cause::Rest });
+            self.save();
+        }
     }
 
     pub fn save(&mut self) {
         let scrollback = Scrollback::of(self.screen.history());
         self.disk.submit(Job::Save {
-            info: Box::new(self.info.clone()),
+            info: Box::new(Info { exit: self.rest.or(self.info.exit), ..self.info.clone() }),
             scrollback,
             rows: self.screen.rows(),
         });
@@ -171,6 +186,9 @@ impl Session {
 
     pub fn saved(&mut self) {
         self.saves_running -= 1;
+        if self.rest.is_some() && !self.is_saving() && self.info.exit.is_none() {
+            self.program.close();
+        }
         cotter_os::release_free_memory();
     }
 

@@ -62,7 +62,13 @@ fn start(folder: &Path, spawn: Spawn) -> io::Result<(Door, Session)> {
         file::replace(&folder.join(files::DESCRIPTION), spawn.description.as_bytes()),
     )
     .and_then(|()| {
-        doing("start a thread", Disk::start((!spawn.ephemeral).then(|| folder.to_owned())))
+        doing(
+            "start a thread",
+            Disk::start(
+                (!spawn.ephemeral).then(|| folder.to_owned()),
+                program.is_interactive.then_some(program.pid),
+            ),
+        )
     });
     let disk = rest.inspect_err(|_| _ = program.signal(SIGKILL))?;
 

@@ -8,6 +8,7 @@ mod cancel;
 pub mod file;
 pub mod process;
 pub mod pty;
+pub mod service;
 pub mod signals;
 pub mod socket;
 pub mod terminal;

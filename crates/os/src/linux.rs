@@ -66,8 +66,48 @@ pub fn surroundings(pid: u32) -> Option<Surroundings> {
     };
     Some(Surroundings {
         variables: words_in(pid, "environ").iter().filter_map(split).collect(),
-        cwd: fs::read_link(format!("/proc/{pid}/cwd")).ok()?,
+        cwd: working_folder(pid)?,
     })
+}
+
+pub fn working_folder(pid: u32) -> Option<PathBuf> {
+    fs::read_link(format!("/proc/{pid}/cwd")).ok()
+}
+
+fn cgroup_of(pid: u32) -> String {
+    fs::read_to_string(format!("/proc/{pid}/cgroup")).unwrap_or_default()
+}
+
+/// Whether the user's own systemd stays after the last logout.
+fn lingers() -> bool {
+    std::env::var_os("USER")
+        .is_some_and(|user| Path::new("/var/lib/systemd/linger").join(user).exists())
+}
+
+fn is_under_user_manager() -> bool {
+    cgroup_of(std::process::id()).contains("/user@")
+}
+
+/// Moves a process into a systemd scope of its own, since systemd and its OOM killer end cgroups whole.
+///
+/// Without lingering, one that is in a login's own scope stays there: that outlasts the user's systemd.
+pub fn isolate(pid: u32, name: &str) {
+    const START: &str = "--user --timeout=2 call org.freedesktop.systemd1 /org/freedesktop/systemd1 org.freedesktop.systemd1.Manager StartTransientUnit ssa(sv)a(sa(sv))";
+    if !is_under_user_manager() && !lingers() {
+        return;
+    }
+    let scope = format!("{name}-{pid}.scope");
+    let properties = format!("fail 2 PIDs au 1 {pid} CollectMode s inactive-or-failed 0");
+    let started = Command::new("busctl")
+        .args(START.split(' '))
+        .arg(&scope)
+        .args(properties.split(' '))
+        .output();
+    // It is moved a moment after the answer, and a child that it started before would stay behind.
+    let mut tries = if started.is_ok_and(|output| output.status.success()) { 0..500 } else { 0..0 };
+    while tries.next().is_some() && !cgroup_of(pid).contains(&scope) {
+        std::thread::sleep(Duration::from_millis(1));
+    }
 }
 
 /// Takes a URL. With no desktop there is none: a text browser would use up a login link.
@@ -99,16 +139,21 @@ pub fn logout_risk() -> Option<(&'static str, &'static str)> {
         .map(|text| text + "\n")
         .collect();
     let value =
-        settings.lines().rev().find_map(|line| line.trim().strip_prefix("KillUserProcesses="))?;
-    ["yes", "true", "on", "1"].contains(&value).then_some((
-"systemd ends your processes when you log out",
-"run `loginctl enable-linger`, and start sessions by `systemd-run --user --scope cotter new`",
-))
+        settings.lines().rev().find_map(|line| line.trim().strip_prefix("KillUserProcesses="));
+    let is_killed = value.is_some_and(|value| ["yes", "true", "on", "1"].contains(&value));
+    ((is_killed || is_under_user_manager()) && !lingers()).then_some((
+        "systemd puts sessions to sleep when you log out",
+        "run `loginctl enable-linger`",
+    ))
 }
 
-pub fn open_files(pid: u32) -> Vec<PathBuf> {
+/// Those that it has open for writing.
+pub fn written_files(pid: u32) -> Vec<PathBuf> {
     let descriptors = fs::read_dir(format!("/proc/{pid}/fd")).into_iter().flatten().flatten();
-    descriptors.filter_map(|descriptor| fs::read_link(descriptor.path()).ok()).collect()
+    // The link's own mode tells how it was opened.
+    let written =
+        descriptors.filter(|link| link.metadata().is_ok_and(|link| !link.permissions().readonly()));
+    written.filter_map(|link| fs::read_link(link.path()).ok()).collect()
 }
 
 pub fn adopt_orphans() -> io::Result<()> {

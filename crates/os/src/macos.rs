@@ -63,6 +63,14 @@ pub fn surroundings(_: u32) -> Option<Surroundings> {
     None
 }
 
+pub fn working_folder(pid: u32) -> Option<PathBuf> {
+    let listing = output_of("/usr/sbin/lsof", &["-a", "-d", "cwd", "-Fn", "-p", &pid.to_string()]);
+    listing.lines().find_map(|line| line.strip_prefix('n')).map(PathBuf::from)
+}
+
+/// There are no cgroups to leave.
+pub fn isolate(_pid: u32, _name: &str) {}
+
 /// Takes a URL. Over SSH it would open on a screen that nobody is at.
 pub fn browser() -> Option<Command> {
     std::env::var_os("SSH_CONNECTION").is_none().then(|| Command::new("/usr/bin/open"))
@@ -84,9 +92,13 @@ pub fn logout_risk() -> Option<(&'static str, &'static str)> {
     ))
 }
 
-pub fn open_files(pid: u32) -> Vec<PathBuf> {
-    let listing = output_of("/usr/sbin/lsof", &["-Fn", "-p", &pid.to_string()]);
-    listing.lines().filter_map(|line| line.strip_prefix('n')).map(PathBuf::from).collect()
+pub fn written_files(pid: u32) -> Vec<PathBuf> {
+    let listing = output_of("/usr/sbin/lsof", &["-Fan", "-p", &pid.to_string()]);
+    let pairs = listing
+        .lines()
+        .zip(listing.lines().skip(1))
+        .filter(|(access, _)| ["aw", "au"].contains(access));
+    pairs.filter_map(|(_, name)| name.strip_prefix('n')).map(PathBuf::from).collect()
 }
 
 /// macOS has no such thing: an orphan goes to launchd, and leaves its session's tree.

@@ -14,7 +14,8 @@ use rustix::process::{Pid, Resource, Rlimit, getrlimit, setrlimit};
 
 use crate::platform;
 pub use crate::platform::{
-    adopt_orphans, arguments, children, command_lines, facts, open_files, surroundings,
+    adopt_orphans, arguments, children, command_lines, facts, isolate, surroundings,
+    working_folder, written_files,
 };
 
 /// The first arguments of cotter's own long-lived processes. Each heads a tree of its own.

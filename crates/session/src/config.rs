@@ -32,6 +32,42 @@ pub struct Config {
     pub prices: Arc<Prices>,
     pub assistant: AssistantSettings,
     pub mcp: McpSettings,
+    /// How long an agent is idle before it is put to sleep.
+    #[serde(deserialize_with = "some_span")]
+    pub sleep_after: Option<SignedDuration>,
+    /// How long a session is listed after it has ended.
+    #[serde(deserialize_with = "span")]
+    pub keep_ended: SignedDuration,
+    /// The variables whose values are stored, for waking.
+    pub keep_variables: Vec<String>,
+    pub worktrees: Worktrees,
+}
+
+#[derive(Debug, Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Worktrees {
+    copy: Option<Vec<String>>,
+    setup: Option<String>,
+    /// By the path of a repository.
+    projects: BTreeMap<String, Worktrees>,
+}
+
+impl Worktrees {
+    /// The ignored files to copy, and the command to run.
+    pub fn of(&self, repository: &Path) -> (&[String], Option<&str>) {
+        let is_it = |path: &str| {
+            let path = path
+                .strip_prefix("~/")
+                .zip(std::env::home_dir())
+                .map_or(path.into(), |(rest, home)| home.join(rest));
+            path.canonicalize().is_ok_and(|path| path == repository)
+        };
+        let own = self.projects.iter().find(|(path, _)| is_it(path)).map_or(self, |(_, own)| own);
+        (
+            own.copy.as_deref().or(self.copy.as_deref()).unwrap_or_default(),
+            own.setup.as_deref().or(self.setup.as_deref()),
+        )
+    }
 }
 
 /// Of the built-in agent.
@@ -133,6 +169,12 @@ pub fn duration(text: &str) -> Result<SignedDuration, String> {
     )
 }
 
+fn some_span<'de, D: Deserializer<'de>>(
+    deserializer: D,
+) -> Result<Option<SignedDuration>, D::Error> {
+    span(deserializer).map(Some)
+}
+
 fn span<'de, D: Deserializer<'de>>(deserializer: D) -> Result<SignedDuration, D::Error> {
     let text = String::deserialize(deserializer).map_err(|_| {
         de::Error::custom("a duration is written in quotes with its unit, as in \"30s\"")
@@ -152,6 +194,10 @@ impl Default for Config {
             prices: Arc::default(),
             assistant: AssistantSettings::default(),
             mcp: McpSettings::default(),
+            sleep_after: None,
+            keep_ended: SignedDuration::from_hours(30 * 24),
+            keep_variables: Vec::new(),
+            worktrees: Worktrees::default(),
         }
     }
 }
@@ -170,8 +216,18 @@ fn scrollback<'de, D: Deserializer<'de>>(deserializer: D) -> Result<usize, D::Er
 impl Config {
     pub fn load(path: &Path) -> Result<Self> {
         match std::fs::read_to_string(path) {
-            Ok(text) => toml::from_str(&text)
-                .map_err(|error| Error::Invalid(format!("{}: {error}", path.display()))),
+            Ok(text) => toml::from_str(&text).map_err(|error| {
+                let line = error
+                    .span()
+                    .and_then(|span| text[..span.start].lines().last())
+                    .unwrap_or_default();
+                let hint = if line.starts_with("[prices.") && !line.contains('"') {
+                    "a name with a dot needs quotes, as in [prices.\"gpt-5.4\"]"
+                } else {
+                    ""
+                };
+                Error::Invalid(format!("{}: {error}{hint}", path.display()))
+            }),
             Err(error) if error.kind() == ErrorKind::NotFound => Ok(Self::default()),
             Err(error) => Err(cannot("read", path)(error)),
         }

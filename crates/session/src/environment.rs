@@ -14,7 +14,7 @@ pub const SESSION: &str = "COTTER_SESSION";
 pub const SSH_AGENT: &str = "SSH_AUTH_SOCK";
 
 /// These describe the caller's own terminal or multiplexer, which the session is not in.
-const OF_THE_TERMINAL: [&str; 12] = [
+pub(crate) const OF_THE_TERMINAL: [&str; 12] = [
     "COLUMNS",
     "LINES",
     "SSH_TTY",

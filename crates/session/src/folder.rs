@@ -8,26 +8,45 @@ use std::time::{Duration, Instant};
 
 use cotter_holder::record::Record;
 use cotter_os::file::{self, LifeLock};
-use cotter_wire::{Info, Millis, files};
+use cotter_wire::{Cause, Exit, Info, Millis, files};
 use serde::{Deserialize, Serialize};
 
-use crate::{Client, Error, Home, Name, Result, SessionId, cannot};
+use crate::{Client, Error, Home, Name, Result, SessionId, Variables, cannot};
 
-/// What is settled when a session starts. It holds no variable's value: any may be a secret.
+const TYPED: &str = "typed.json";
+
+/// What is settled when a session starts.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Description {
     pub name: Name,
     /// As the user gave it.
     pub argv: Vec<String>,
+    /// `argv` is the shell, and was not given.
+    pub is_login_shell: bool,
     pub cwd: String,
+    pub variables: Variables,
+    pub umask: Option<u32>,
+    pub open_files: Option<u64>,
     pub group: Option<String>,
     pub ephemeral: bool,
     pub created_at: Millis,
+    pub woken_at: Option<Millis>,
+    /// It was killed in its sleep.
+    pub is_dismissed: bool,
     /// The session that it was started from.
     pub parent: Option<SessionId>,
     pub agent: Option<AgentLink>,
     /// Why an agent's command has no conversation.
     pub unbound: Option<String>,
+    /// What the user should know of how it was woken.
+    pub notes: Vec<String>,
+}
+
+/// An agent that was typed into a session's shell.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Typed {
+    pub argv: Vec<String>,
+    pub cwd: Option<String>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -129,7 +148,7 @@ impl Folder {
     pub(crate) fn describe(&self, description: &Description) -> Result<()> {
         let path = self.path.join(files::DESCRIPTION);
         let json = serde_json::to_vec(description).map_err(Into::into);
-        json.and_then(|json| file::replace(&path, &json)).map_err(cannot("write", &path))
+        json.and_then(|json| file::replace_durably(&path, &json)).map_err(cannot("write", &path))
     }
 
     /// The pid of its holder, while the program runs.
@@ -167,8 +186,16 @@ impl Folder {
     }
 
     fn ended(&self) -> Error {
-        self.description()
-            .map_or_else(|error| error, |description| Error::Ended(description.name.to_string()))
+        self.description().map_or_else(
+            |error| error,
+            |description| {
+                if self.is_asleep() {
+                    Error::Asleep(description.name.to_string())
+                } else {
+                    Error::Ended(description.name.to_string())
+                }
+            },
+        )
     }
 
     /// Does something with its holder, which may end at any moment.
@@ -181,13 +208,49 @@ impl Folder {
 
     /// How things stood when its holder last saved.
     pub fn last_info(&self) -> Option<Info> {
-        Record::read(&self.path).ok().map(|record| record.info)
+        self.record().ok().map(|record| record.info)
+    }
+
+    pub fn record(&self) -> std::io::Result<Record> {
+        Record::read(&self.path)
+    }
+
+    /// Its holder has gone without its program having ended, or to put it to sleep.
+    pub fn is_asleep(&self) -> bool {
+        let may_wake =
+            |description: Description| !description.ephemeral && !description.is_dismissed;
+        self.holder().is_none()
+            && self.last_exit().is_none_or(|exit| exit.cause == Cause::Rest)
+            && self.description().is_ok_and(may_wake)
+    }
+
+    /// Its last screen is saved, and its program is being closed or has been.
+    pub fn is_resting(&self) -> bool {
+        let began = self
+            .description()
+            .ok()
+            .map(|description| description.woken_at.unwrap_or(description.created_at));
+        self.last_exit().is_some_and(|exit| exit.cause == Cause::Rest && Some(exit.at) >= began)
+    }
+
+    fn last_exit(&self) -> Option<Exit> {
+        self.last_info()?.exit
+    }
+
+    pub fn typed(&self) -> Option<Typed> {
+        serde_json::from_slice(&fs::read(self.path.join(TYPED)).ok()?).ok()
+    }
+
+    pub fn set_typed(&self, typed: Option<&Typed>) -> Result<()> {
+        let path = self.path.join(TYPED);
+        let json = serde_json::to_vec(&typed).map_err(Into::into);
+        json.and_then(|json| file::replace_durably(&path, &json)).map_err(cannot("write", &path))
     }
 
     /// The screen as lines of text: from the holder or, once that has gone, from its record.
     pub fn screen(&self, history: bool, ansi: bool) -> Result<String> {
         match self.with_holder(|mut holder| holder.dump(history, ansi)) {
-            Err(Error::Ended(_)) => match Record::read(&self.path) {
+            Err(Error::Ended(_) | Error::Asleep(_)) => match self.record() {
                 Err(error) if error.kind() == ErrorKind::NotFound => Ok(String::new()),
                 record => record
                     .and_then(|record| record.text(&self.path, history, ansi))

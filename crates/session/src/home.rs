@@ -8,7 +8,7 @@ use cotter_os::file;
 use etcetera::BaseStrategy;
 use etcetera::base_strategy::Xdg;
 
-use crate::{Config, Error, Folder, Name, Result, SessionId, cannot, environment};
+use crate::{Config, Description, Error, Folder, Name, Result, SessionId, cannot, environment};
 
 #[derive(Clone, Debug)]
 pub struct Home {
@@ -132,7 +132,7 @@ impl Home {
 
     pub fn rename(&self, folder: &Folder, name: Name) -> Result<()> {
         let names = self.lock_names()?;
-        if names.running(&name).is_some_and(|other| other.id != folder.id) {
+        if names.owner(&name).is_some_and(|other| other.id != folder.id) {
             return Err(Error::NameTaken(name.to_string()));
         }
         let mut description = folder.description()?;
@@ -140,6 +140,16 @@ impl Home {
         folder.describe(&description)?;
         names.tidy(&old);
         names.claim(&description.name, &folder.id)
+    }
+
+    /// Ends a session that sleeps. Returns whether it did.
+    pub fn dismiss(&self, folder: &Folder) -> Result<bool> {
+        let _no_waking = self.lock_names()?;
+        let is_asleep = folder.is_asleep();
+        if is_asleep {
+            folder.describe(&Description { is_dismissed: true, ..folder.description()? })?;
+        }
+        Ok(is_asleep)
     }
 
     /// Removes what is left of a session that has ended.
@@ -161,8 +171,9 @@ pub(crate) struct Names<'a> {
 }
 
 impl Names<'_> {
-    pub fn running(&self, name: &Name) -> Option<Folder> {
-        self.home.claimant(name).filter(|folder| folder.holder().is_some())
+    /// The session that has it, and runs or sleeps.
+    pub fn owner(&self, name: &Name) -> Option<Folder> {
+        self.home.claimant(name).filter(|folder| folder.holder().is_some() || folder.is_asleep())
     }
 
     pub fn claim(&self, name: &Name, id: &SessionId) -> Result<()> {

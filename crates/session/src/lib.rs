@@ -12,6 +12,7 @@ mod home;
 mod name;
 pub mod programs;
 mod start;
+mod variables;
 
 use std::io;
 use std::path::{Path, PathBuf};
@@ -21,10 +22,11 @@ pub use client::{Client, check_greeting};
 pub use config::{
     AssistantSettings, Config, Effort, McpSettings, Notify, Occasion, Permission, duration,
 };
-pub use folder::{AgentLink, Description, Folder};
+pub use folder::{AgentLink, Description, Folder, Typed};
 pub use home::Home;
 pub use name::{Name, SessionId};
 pub use start::Draft;
+pub use variables::Variables;
 
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 
@@ -34,10 +36,14 @@ pub enum Error {
     NotFound(String),
     #[error("{prefix:?} starts the ids of several sessions ({}); type more of it", ids.join(", "))]
     Ambiguous { prefix: String, ids: Vec<String> },
-    #[error("the name {0:?} is taken by a running session; choose another, or attach to that one")]
+    #[error(
+        "the name {0:?} is taken by a session that runs or sleeps; choose another, or attach to that one"
+    )]
     NameTaken(String),
     #[error("session {0} has ended; `cotter screen {0}` shows its last screen")]
     Ended(String),
+    #[error("session {0} is asleep; `cotter wake {0}` wakes it")]
+    Asleep(String),
     #[error("the session is unreachable: {0}")]
     Unreachable(String),
     /// The message names the cause and what to do.

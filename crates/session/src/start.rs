@@ -21,7 +21,8 @@ pub struct Draft<'a> {
     pub name: Name,
     home: &'a Home,
     names: Names<'a>,
-    has_started: bool,
+    /// The folder holds a session, and is not to be removed.
+    is_used: bool,
 }
 
 impl<'a> Draft<'a> {
@@ -30,21 +31,33 @@ impl<'a> Draft<'a> {
         home.private("sessions")?;
         let names = home.lock_names()?;
         let name = match name {
-            Some(name) if names.running(&name).is_some() => {
+            Some(name) if names.owner(&name).is_some() => {
                 return Err(Error::NameTaken(name.to_string()));
             }
             Some(name) => name,
             None => Name::candidates(program)
-                .find(|name| names.running(name).is_none())
+                .find(|name| names.owner(name).is_none())
                 .ok_or(Error::NameTaken(program.into()))?,
         };
         loop {
             let folder = home.folder(SessionId::random());
             match file::private_folder().create(folder.path()) {
-                Ok(()) => return Ok(Self { folder, name, home, names, has_started: false }),
+                Ok(()) => return Ok(Self { folder, name, home, names, is_used: false }),
                 Err(error) if error.kind() == ErrorKind::AlreadyExists => {}
                 Err(error) => return Err(cannot("create", folder.path())(error)),
             }
+        }
+    }
+
+    /// For a session that sleeps. `None` if it is awake.
+    pub fn again(home: &'a Home, folder: Folder) -> Result<Option<Self>> {
+        let (names, name) = (home.lock_names()?, folder.description()?.name);
+        match folder.holder() {
+            Some(_) => Ok(None),
+            None if folder.is_asleep() => {
+                Ok(Some(Self { folder, name, home, names, is_used: true }))
+            }
+            None => Err(Error::Ended(name.to_string())),
         }
     }
 
@@ -60,18 +73,23 @@ impl<'a> Draft<'a> {
         let mut command = Command::new(&program);
         command.arg0(process::HOLDER_NAME).arg(self.folder.path()).env_clear().current_dir("/");
         command.stdin(OwnedFd::from(theirs)).stdout(Stdio::null());
-        command.stderr(file::private().append(true).open(&log).map_err(cannot("create", &log))?);
+        command.stderr(file::private().truncate(true).open(&log).map_err(cannot("create", &log))?);
         let mut holder = command.spawn().map_err(cannot("start", &program))?;
         drop(command);
+        process::isolate(holder.id(), &format!("cotter-{}", self.folder.id));
 
         let started = Client::greet(ours).and_then(|mut client| {
             client.request(Verb::Spawn(Box::new(spawn)))?;
-            self.names.claim(&self.name, &self.folder.id)?;
+            // An ended one's name was free until its holder heard of the shutdown.
+            let name = self.name.clone();
+            if self.names.owner(&name).is_none_or(|owner| owner.id == self.folder.id) {
+                self.names.claim(&name, &self.folder.id)?;
+            }
             Ok(client)
         });
         match started {
             Ok(client) => {
-                self.has_started = true;
+                self.is_used = true;
                 Ok((client, holder))
             }
             Err(error) => {
@@ -89,7 +107,7 @@ impl<'a> Draft<'a> {
 
 impl Drop for Draft<'_> {
     fn drop(&mut self) {
-        if !self.has_started {
+        if !self.is_used {
             let _ = fs::remove_dir_all(self.folder.path());
         }
     }

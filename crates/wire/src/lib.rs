@@ -17,7 +17,9 @@ pub use reply::{
     Answer, Attached, Departure, Dump, Event, Failure, Fault, Hello, Message, Reply, Tail, Written,
 };
 pub use request::{Attach, Request, Role, Spawn, Verb, Write};
-pub use state::{Exit, Info, InputModes, Marks, Millis, Notice, Position, Report, Size, SizeError};
+pub use state::{
+    Cause, Exit, Info, InputModes, Marks, Millis, Notice, Position, Report, Size, SizeError,
+};
 
 /// A client that meets any other version calls the session unreachable, and never guesses.
 pub const PROTOCOL: u32 = 1;

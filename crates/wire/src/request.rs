@@ -38,6 +38,10 @@ pub enum Verb {
     },
     /// Ends every process of the session: by hang-up, then SIGTERM, then SIGKILL.
     Close,
+    /// Saves the screen as it is, and then closes. It is refused if a terminal is attached, or these marks have changed.
+    Rest {
+        if_unchanged: Marks,
+    },
     Attach(Attach),
     Detach,
     /// The screen, as lines of text.
@@ -88,6 +92,9 @@ pub struct Spawn {
     /// Keeps no output on disk, and removes the session's folder at the end.
     #[serde(default)]
     pub ephemeral: bool,
+    /// The program ends only when it is told to, and the folder that it is in is worth saving.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub is_interactive: bool,
     #[serde(default)]
     pub umask: Option<u32>,
     /// The soft limit of open files.

@@ -104,6 +104,27 @@ pub struct Exit {
     pub code: i32,
     pub signal: Option<i32>,
     pub at: Millis,
+    #[serde(default, skip_serializing_if = "Cause::is_own")]
+    pub cause: Cause,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Cause {
+    /// The session is to be woken: it was put to sleep, or the machine has shut down.
+    Rest,
+    /// Nobody asked for it. If the holder is soon told to end too, it becomes a rest.
+    Doubtful,
+    /// It was done, or was killed through cotter.
+    #[default]
+    #[serde(other)]
+    Own,
+}
+
+impl Cause {
+    fn is_own(&self) -> bool {
+        *self == Self::Own
+    }
 }
 
 /// How often a person has typed and the program has reported: "when the caller looked".

@@ -51,6 +51,8 @@ pub struct One {
 pub struct Prompt {
     /// Its name or id
     pub session: String,
+    /// The prompt
+    #[serde(alias = "prompt")]
     pub text: String,
     /// Wait for the answer; true by default
     pub wait: Option<bool>,

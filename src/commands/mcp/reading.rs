@@ -31,11 +31,16 @@ const SPOKEN: Kinds = Kinds::NONE
     .with(Kind::TurnEnd)
     .with(Kind::Reset);
 
+fn shown(events: &[Event]) -> String {
+    strip_str(&Printer::new(Format::Text).cut_hint("a larger limit shows more").styled(events))
+        .to_string()
+}
+
 /// As many as fit, and one at least.
-fn fitting<'a>(events: impl Iterator<Item = &'a mut Event>) -> usize {
+fn fitting<'a>(events: impl Iterator<Item = &'a Event>) -> usize {
     let mut bytes = 0;
-    let fits = |event: &mut Event| {
-        bytes += event.weight();
+    let fits = |event: &Event| {
+        bytes += json!(shown(std::slice::from_ref(event))).to_string().len();
         (bytes <= MOST_BYTES).then_some(())
     };
     events.map_while(fits).count().max(1)
@@ -81,6 +86,10 @@ impl Server {
                 .await?;
         let mut shown = views::session(&session, &self.group);
         (shown["result"], shown["next"]) = (json!(verdict), views::advice(verdict).into());
+        if verdict == Verdict::Failed {
+            shown["reason"] =
+                format!("the session is {}", <&str>::from(session.status.activity)).into();
+        }
         if verdict == Verdict::Done {
             shown["answer"] = self.last_answer(id.as_str()).await.into();
         }
@@ -101,22 +110,25 @@ impl Server {
         let (count, mut note) = (page.events.len(), "");
         // Reading on must skip nothing; otherwise the newest matter most.
         if query.after.is_some() || page.more {
-            let fit = fitting(page.events.iter_mut());
+            let fit = fitting(page.events.iter());
             page.events.truncate(fit);
             page.more |= fit < count;
             page.cursor =
                 page.events.last().filter(|_| fit < count).map_or(page.cursor, |last| last.cursor);
-        } else if let hidden @ 1.. = count.saturating_sub(fitting(page.events.iter_mut().rev())) {
+        } else if let hidden @ 1.. = count.saturating_sub(fitting(page.events.iter().rev())) {
             page.events.drain(..hidden);
             note = "[Earlier messages did not fit.]\n";
         }
-        let text =
-            Printer::new(Format::Text).cut_hint("a larger limit shows more").styled(&page.events);
+
         let (activity, more) = (
             <&str>::from(page.status.activity),
             if page.more { "There is more" } else { "For what comes next" },
         );
-        Ok(format!("{note}{}[It is {activity}. {more}: after={}]", strip_str(&text), page.cursor))
+        Ok(format!(
+            "{note}{}[It is {activity}. {more}: after={}]",
+            shown(&page.events),
+            page.cursor
+        ))
     }
 
     async fn search(&self, Search { query, here, agent, since, limit }: Search) -> Result<String> {

@@ -63,7 +63,7 @@ pub fn answer(text: &str) -> String {
 pub fn receipt(receipt: &Receipt) -> Value {
     terse(json!({
         "prompt": receipt.id, "state": receipt.state, "result": receipt.verdict, "reason": receipt.reason,
-        "activity": receipt.status.activity, "needs_a_person": request(&receipt.status),
+        "activity": receipt.outcome.is_none().then_some(receipt.status.activity), "needs_a_person": request(&receipt.status),
         "answer": receipt.answer.as_deref().map(answer), "next": advice(receipt.verdict),
     }))
 }

@@ -6,12 +6,14 @@ mod dialogs;
 mod driving;
 mod others;
 mod queue;
-mod rig;
+pub mod rig;
+mod waking;
 
 use alacritty_terminal::term::TermMode;
 use dialogs::*;
 use driving::*;
 use rig::Rig;
+use waking::*;
 
 use crate::support::{Terminal, outline, pid, said, until};
 
@@ -36,7 +38,10 @@ for_each! {
     a_subagent_is_read_by_its_call,
     what_it_starts_is_neither_nested_nor_mistaken_for_it,
     prompts_go_on_after_a_compaction,
+    one_that_was_typed_comes_back_in_its_shell,
 }
+
+for_each!([claude]: it_stays_awake_while_it_is_needed);
 
 for_each!([claude, codex, opencode]: a_question_takes_an_option_or_words);
 for_each!([claude, opencode]: several_options_are_ticked);
@@ -52,6 +57,8 @@ for_each! {
     a_small_terminal_takes_any_prompt,
     it_is_found_counted_and_resumed_afterwards,
 }
+
+for_each!([claude, codex, opencode, pi, cotter]: it_goes_on_after_a_power_cut_and_a_sleep);
 
 fn it_outlives_its_terminal_and_the_daemon(rig: Rig) {
     let settings = || {

@@ -66,3 +66,25 @@ fn a_key_reaches_no_command_and_no_file() {
     );
     assert!(!desk.read("project/variables").contains(KEY));
 }
+
+#[test]
+fn what_stands_for_a_key_is_never_written_over_it() {
+    let desk = Desk::new();
+    desk.write("project/.env", format!("TOKEN={KEY}\n"));
+    let write =
+        |path| call("write", json!({"path": path, "content": "TOKEN=[key removed]\nPORT=1\n"}));
+    desk.model.will([write(".env"), write("notes"), say("Done.")]);
+    desk.ask("add a port", &[]);
+    assert_eq!(desk.read("project/.env"), format!("TOKEN={KEY}\n"));
+    assert!(desk.model.last().contains("would destroy") && desk.path("project/notes").exists());
+}
+
+#[test]
+fn piped_text_follows_the_prompt() {
+    let desk = Desk::new();
+    desk.model.will([say("Fine.")]);
+    assert!(
+        desk.shell("echo the patch | cotter agent -p review").output().unwrap().status.success()
+    );
+    assert!(desk.model.last().contains(r"review\n\nthe patch"));
+}

@@ -94,3 +94,22 @@ fn it_asks_until_it_is_told_always() {
         [false, true, true]
     );
 }
+
+#[test]
+fn keys_that_may_be_meant_for_a_draft_allow_nothing() {
+    let desk = Desk::new();
+    desk.model.will([bash("touch one")]);
+    let terminal = open(&desk, &["first"]);
+    terminal.shows("$ touch one");
+    terminal.type_in("see line ");
+    terminal.shows("❯ 3. No");
+    let go_on = || {
+        for key in ["2", "\r"] {
+            std::thread::sleep(std::time::Duration::from_millis(400));
+            terminal.type_in(key);
+        }
+        terminal.screen()
+    };
+    until(go_on, |screen| screen.contains("see line 2"));
+    assert!(!desk.path("project/one").exists());
+}

@@ -37,3 +37,11 @@ fn a_conversation_is_exported_with_its_secrets_masked_unless_they_are_wanted() {
     world.fails(&["export", "a", "-o", "page.html"], 1, "exists");
     world.fails(&["export", "nothing"], 4, "cotter history");
 }
+
+#[test]
+fn a_title_is_not_cut_inside_a_secret() {
+    let world = World::new();
+    let prompt = format!("{}postgres://u:hunter2{}@db/x", "fix ".repeat(20), "x".repeat(40));
+    world.claude("a", &[asked(&prompt), answer("Done.")]);
+    assert!(!world.ok(&["export", "a"]).contains("hunter2"));
+}

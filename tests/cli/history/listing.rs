@@ -95,7 +95,7 @@ fn the_latest_here_is_resumed_in_its_folder_and_only_once() {
         [json!(null), json!(sessions[0]), json!(null)]
     );
 
-    world.fails(&["resume", "-d", "elsewhere"], 1, "/work/app is not there; --cwd");
+    world.fails(&["resume", "-d", "elsewhere"], 1, "/work/app is not there; `cotter resume --cwd`");
     let picker = Terminal::open(&world, &["resume", "--pick"]);
     picker.shows("three");
     picker.type_in("two");

@@ -104,3 +104,15 @@ fn a_session_shows_its_cost_and_how_full_its_context_is() {
     world.write("state/config.toml", format!("prices.{MODEL}.context_window = 1000000"));
     until(|| world.ok(&["status", "s"]), |shown| shown.contains("10%"));
 }
+
+#[test]
+fn a_broken_request_is_said_to_be_missing() {
+    let world = World::new();
+    let file = world.claude("a", &[asked("one"), response("r1", 5)]);
+    assert!(!world.complaints(&["usage"]).contains("broken"));
+    let broken = response("r2", 7).to_string().replace("}}", "},}");
+    writeln!(File::options().append(true).open(file).unwrap(), "{broken}").unwrap();
+    assert!(
+        world.complaints(&["usage"]).contains("broken records are not counted, in 1 transcript")
+    );
+}

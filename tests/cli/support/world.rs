@@ -64,7 +64,7 @@ impl World {
     pub fn install(&self, name: &str, script: &str) {
         // Copied by another process: a file that this one had open for writing while another
         // test forked could not be run.
-        let source = self.write(&format!("tmp/{name}"), format!("#!/bin/sh\n{script}\n"));
+        let source = self.write(&format!("scripts/{name}"), format!("#!/bin/sh\n{script}\n"));
         fs::set_permissions(&source, fs::Permissions::from_mode(0o755)).unwrap();
         assert!(self.program("cp").arg(source).arg(self.path("bin")).status().unwrap().success());
     }
@@ -177,6 +177,39 @@ impl World {
         until(|| is_alive(daemon), |is_alive| !is_alive);
     }
 
+    /// Of every session, its holder and all below that.
+    pub fn processes(&self) -> Vec<u32> {
+        let home = self.home();
+        let holders = home.ids().into_iter().filter_map(|id| home.folder(id).holder());
+        holders
+            .flat_map(|holder| [holder].into_iter().chain(process::descendants(holder)))
+            .collect()
+    }
+
+    /// Signals these in order, and waits until all have gone.
+    pub fn end(&self, pids: impl IntoIterator<Item = u32>, signal: i32) {
+        let pids: Vec<_> =
+            pids.into_iter().inspect(|&pid| _ = process::signal(pid, signal)).collect();
+        until(|| pids.iter().copied().find(|&pid| is_alive(pid)), Option::is_none);
+    }
+
+    pub fn cut_power(&self) {
+        self.end([self.daemon()].into_iter().chain(self.processes()), SIGKILL);
+    }
+
+    /// Waits until a session's checkpoint holds some text.
+    #[track_caller]
+    pub fn has_saved(&self, name: &str, text: &str) {
+        let folder = self.folder(name);
+        let saved = || {
+            folder
+                .record()
+                .and_then(|record| record.text(folder.path(), true, false))
+                .unwrap_or_default()
+        };
+        until(saved, |saved| saved.contains(text));
+    }
+
     /// Starts a command that prints JSON lines, and does not wait for it.
     pub fn follow(&self, arguments: &[&str]) -> Follower {
         let (file, output) =
@@ -188,12 +221,7 @@ impl World {
 
 impl Drop for World {
     fn drop(&mut self) {
-        let home = self.home();
-        for holder in home.ids().into_iter().filter_map(|id| home.folder(id).holder()) {
-            for pid in process::descendants(holder).into_iter().chain([holder]) {
-                let _ = process::signal(pid, SIGKILL);
-            }
-        }
+        self.processes().into_iter().for_each(|pid| _ = process::signal(pid, SIGKILL));
         let _ = self.cotter(&["daemon", "stop"]).output();
     }
 }

@@ -129,7 +129,7 @@ fn beyond_loopback_it_needs_tls() {
     world.fails(&["web", "--proxy", "http://box.example"], 1, "https://NAME");
     let make = "openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -subj /CN=test -addext subjectAltName=IP:127.0.0.1 -keyout key -out cert";
     assert!(world.shell(make).output().unwrap().status.success());
-    world.fails(&["web", "--cert", "cert", "--key", "cert"], 1, "not an unencrypted key");
+    world.fails(&["web", "--cert", "cert", "--key", "cert"], 1, "as an unencrypted key");
     let url =
         world.json(&["web", "--listen", "0", "--cert", "cert", "--key", "key"])["url"].clone();
     let call = format!(

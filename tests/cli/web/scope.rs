@@ -143,6 +143,8 @@ fn what_lies_outside_a_tokens_session_answers_as_if_it_did_not_exist() {
         assert!(guest.get(target).to_string().contains("word of the own worker"));
     }
     assert_eq!(guest.status("POST /v1/sessions/own/kill"), 200);
+    // Its conversation may be resumed in a session that the token is not for.
+    assert_eq!(guest.status("GET /v1/search?q=word"), 401);
 }
 
 #[test]

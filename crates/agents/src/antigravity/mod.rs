@@ -8,6 +8,7 @@ use cotter_conversation::status::Said;
 use parser::{AntigravityParser, Step};
 use serde_json::json;
 
+use crate::again::Options;
 use crate::agent::restore_or;
 use crate::hooks::{self, GlobalHook, Payload};
 use crate::spool::{Lead, Signal};
@@ -44,6 +45,12 @@ impl Agent for Antigravity {
             one_shot: "-p --print",
             elsewhere: "",
             valued: "",
+            options: Options {
+                switches: "-c --continue --dangerously-skip-permissions",
+                once: "-c --continue --conversation -i --prompt-interactive",
+                bypasses: "--dangerously-skip-permissions",
+                ..Options::NONE
+            },
         }
     }
 
@@ -83,7 +90,7 @@ impl Agent for Antigravity {
     }
 
     fn discover(&self, folder: &Path, process: &Process) -> Option<Binding> {
-        let open = process.pids.iter().flat_map(|&pid| cotter_os::process::open_files(pid));
+        let open = process.pids.iter().flat_map(|&pid| cotter_os::process::written_files(pid));
         let own = open
             .filter(|file| file.parent().is_some_and(|folder| folder.ends_with("conversations")));
         let mut ids: Vec<_> =

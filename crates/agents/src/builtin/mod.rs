@@ -8,6 +8,7 @@ use std::path::{Path, PathBuf};
 use parser::BuiltinParser;
 use records::{Line, Record};
 
+use crate::again::Options;
 use crate::agent::restore_or;
 use crate::hooks::Payload;
 use crate::spool::Signal;
@@ -39,6 +40,13 @@ impl Agent for Builtin {
             one_shot: "-p --print",
             elsewhere: "",
             valued: "",
+            options: Options {
+                switches: "-c --continue --json -y --yes",
+                once: "-c --continue -n --name -r --resume",
+                moving: "-w --worktree",
+                bypasses: "-y --yes",
+                ..Options::NONE
+            },
         }
     }
 

@@ -11,6 +11,7 @@ use std::path::{Path, PathBuf};
 
 use serde::Deserialize;
 
+use crate::again::Options;
 use crate::agent::restore_or;
 use crate::hooks::{GlobalHook, Payload};
 use crate::spool::Signal;
@@ -73,6 +74,16 @@ impl Agent for Claude {
             one_shot: "-p --print -v",
             elsewhere: "--bg --background --cloud --desktop",
             valued: "",
+            options: Options {
+                switches: "--allow-account-switch --allow-dangerously-skip-permissions --ax-screen-reader --bare --brief --chrome -c --continue \
+                    --dangerously-skip-permissions --disable-slash-commands --exclude-dynamic-system-prompt-sections --fork-session --ide \
+                    --no-chrome --restricted --safe-mode --strict-mcp-config --tmux --verbose",
+                lists: "--add-dir --allowedTools --allowed-tools --betas --disallowedTools --disallowed-tools --file --mcp-config --tools",
+                once: "-c --continue --file --fork-session --from-pr -n --name -r --resume --session-id --teleport --tmux",
+                moving: "-w --worktree",
+                bypasses: "--dangerously-skip-permissions --permission-mode=bypassPermissions",
+                ..Options::NONE
+            },
         }
     }
 

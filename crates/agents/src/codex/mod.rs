@@ -13,6 +13,7 @@ use std::path::{Path, PathBuf};
 
 use serde::Deserialize;
 
+use crate::again::Options;
 use crate::agent::restore_or;
 use crate::hooks::{GlobalHook, Payload};
 use crate::spool::Signal;
@@ -124,6 +125,16 @@ impl Agent for Codex {
             elsewhere: "--remote --cloud",
             valued: "-c --config -m --model -p --profile -s --sandbox -a --ask-for-approval -C --cd -i --image \
                 --enable --disable --add-dir --local-provider",
+            options: Options {
+                switches: "--all --approve-for-me --dangerously-bypass-approvals-and-sandbox --dangerously-bypass-hook-trust --full-auto \
+                    --include-non-interactive --last --no-alt-screen --no-daemon --oss --search --strict-config --worktree --yolo",
+                lists: "-i --image",
+                once: "--all -i --image --include-non-interactive --last",
+                moving: "--worktree",
+                bypasses: "--dangerously-bypass-approvals-and-sandbox --yolo -a=never --ask-for-approval=never -s=danger-full-access \
+                    --sandbox=danger-full-access",
+                ..Options::NONE
+            },
         }
     }
 
@@ -170,14 +181,14 @@ impl Agent for Codex {
         payload.usual_signals()
     }
 
-    /// It keeps its transcripts open, subagents' among them.
+    /// It keeps its transcripts open, subagents' among them. Others it only reads, as it starts.
     fn discover(&self, _: &Path, process: &Process) -> Option<Binding> {
         process.pids.iter().find_map(|&pid| {
             let is_main = |path: &PathBuf| {
                 id_in(path).is_some()
                     && header(path).is_some_and(|header| header.payload.parent_thread_id.is_none())
             };
-            let open = cotter_os::process::open_files(pid).into_iter().filter(is_main);
+            let open = cotter_os::process::written_files(pid).into_iter().filter(is_main);
             let path =
                 open.max_by_key(|path| path.metadata().and_then(|file| file.modified()).ok())?;
             Some(Binding::new(id_in(&path)?, &path))

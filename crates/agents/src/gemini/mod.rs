@@ -8,6 +8,7 @@ use std::path::{Path, PathBuf};
 use parser::{GeminiParser, Record};
 use uuid::Uuid;
 
+use crate::again::Options;
 use crate::agent::restore_or;
 use crate::arguments::Arguments;
 use crate::hooks::{self, GlobalHook, Payload};
@@ -33,6 +34,14 @@ impl Agent for Gemini {
             one_shot: "-p --prompt -v -l --acp --experimental-acp --list-extensions --list-models --list-sessions --delete-session",
             elsewhere: "",
             valued: "",
+            options: Options {
+                switches: "--accept-raw-output-risk -d --debug --raw-output -s --sandbox --screen-reader --skip-trust -y --yolo",
+                lists: "--admin-policy --allowed-mcp-server-names --allowed-tools -e --extensions --include-directories --policy",
+                once: "-i --prompt-interactive -r --resume --session-file --session-id",
+                moving: "-w --worktree",
+                bypasses: "-y --yolo --approval-mode=yolo",
+                ..Options::NONE
+            },
         }
     }
 

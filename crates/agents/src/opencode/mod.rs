@@ -12,6 +12,7 @@ use parser::OpenCodeParser;
 use serde_json::{Value, json};
 use storage::Storage;
 
+use crate::again::Options;
 use crate::agent::restore_or;
 use crate::arguments::Arguments;
 use crate::hooks::Payload;
@@ -39,6 +40,14 @@ impl Agent for OpenCode {
             one_shot: "-v",
             elsewhere: "",
             valued: "-m --model -s --session --agent --prompt --log-level --port --hostname",
+            options: Options {
+                switches: "--auto -c --continue --fork --mdns --mini --no-replay --print-logs --pure",
+                lists: "--cors",
+                once: "-c --continue --fork --prompt -s --session",
+                bypasses: "--auto",
+                keeps_words: true,
+                ..Options::NONE
+            },
         }
     }
 

@@ -7,6 +7,7 @@ use std::path::{Path, PathBuf};
 
 use parser::{PiParser, Record};
 
+use crate::again::Options;
 use crate::agent::restore_or;
 use crate::arguments::Arguments;
 use crate::survey::{Role, Survey, stem};
@@ -33,6 +34,12 @@ impl Agent for Pi {
             one_shot: "-p --print -v --mode --export --list-models",
             elsewhere: "",
             valued: "",
+            options: Options {
+                switches: "-a --approve -c --continue -na -nbt -nc -ne -np -ns -nt --no-approve --no-builtin-tools --no-context-files \
+                    --no-extensions --no-mcp --no-prompt-templates --no-session --no-skills --no-themes --no-tools --offline -r --resume --verbose",
+                once: "-c --continue --fork -n --name -r --resume --session --session-id",
+                ..Options::NONE
+            },
         }
     }
 

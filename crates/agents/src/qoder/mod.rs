@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 
 use serde::Deserialize;
 
+use crate::again::Options;
 use crate::agent::restore_or;
 use crate::claude::{self, Claude, ClaudeParser, Dialect};
 use crate::hooks::{GlobalHook, Payload};
@@ -28,6 +29,13 @@ impl Agent for Qoder {
             one_shot: "-p --print -v --acp",
             elsewhere: "--remote",
             valued: "",
+            options: Options {
+                switches: "-c --continue --dangerously-skip-permissions --fork-session --yolo",
+                once: "-c --continue --fork-session -i --prompt-interactive -r --resume --session-id",
+                moving: "--worktree",
+                bypasses: "--dangerously-skip-permissions --yolo",
+                ..Options::NONE
+            },
         }
     }
 

@@ -21,6 +21,8 @@ pub struct Bookmark {
     pub tally: Tally,
     /// How many records were too long to read.
     pub overlong: u32,
+    /// How many that speak of tokens could not be read.
+    pub uncounted: u32,
 }
 
 pub struct Skim {
@@ -47,8 +49,8 @@ pub fn skim(
     let saved = earlier.as_ref().map(|earlier| earlier.parser.as_str());
     let mut parser = agent.parser(binding, saved).ok_or(io::ErrorKind::InvalidData)?;
     let is_continued = earlier.is_some();
-    let (mut offset, tally, mut overlong) = earlier
-        .map(|earlier| (earlier.offset, earlier.tally, earlier.overlong))
+    let (mut offset, tally, mut overlong, mut uncounted) = earlier
+        .map(|earlier| (earlier.offset, earlier.tally, earlier.overlong, earlier.uncounted))
         .unwrap_or_default();
 
     let (mut recorder, mut requests) = (Recorder::new(tally), Vec::new());
@@ -60,6 +62,8 @@ pub fn skim(
             recorder.is_inherited = record.is_inherited;
             let is_read = parser.record(&json::readable(record.bytes), &mut recorder).is_ok();
             recorder.tally.unread += u64::from(!is_read);
+            uncounted +=
+                u32::from(!is_read && memchr::memmem::find(record.bytes, br#"_tokens""#).is_some());
             // The file that it is inherited from counts it.
             let sighted = recorder.sightings.iter_mut().flat_map(|sighted| sighted.drain(..));
             requests.extend(sighted.filter(|_| !record.is_inherited));
@@ -77,6 +81,7 @@ pub fn skim(
         parser: parser.save()?,
         tally: recorder.tally,
         overlong,
+        uncounted,
     };
     Ok(Skim { bookmark, requests, is_continued })
 }

@@ -104,8 +104,8 @@ impl Endpoint {
         setting: &Setting,
     ) -> Result<Self> {
         let (dialect, model) = split(&choice.model).ok_or_else(|| {
-            let name = choice.model.trim();
-            Error::Setup(format!("the model {name:?} does not say which API it speaks; write anthropic/{name} or openai/{name}, which is also for Ollama, llama.cpp and OpenRouter"))
+            let name = Some(choice.model.trim()).filter(|name| !name.ends_with('/')).unwrap_or("MODEL");
+            Error::Setup(format!("the model {:?} does not name both an API and a model; write anthropic/{name} or openai/{name}, which is also for Ollama, llama.cpp and OpenRouter", choice.model))
         })?;
         // The config's URL and key belong to its model's API, and to each other.
         let is_configured =
@@ -143,8 +143,21 @@ impl Endpoint {
                 headers.insert(header, value);
             }
             None if needs_key => {
+                let is_name = key_variable
+                    .chars()
+                    .all(|c| c.is_ascii_uppercase() || c.is_ascii_digit() || c == '_');
+                let variable = if is_name {
+                    &key_variable
+                } else {
+                    "the variable that `key_variable` names; it takes a name, not a key"
+                };
+                let other_way = if base.is_none() {
+                    ", or give a server of your own with --base-url"
+                } else {
+                    ""
+                };
                 return Err(Error::Setup(format!(
-                    "{} needs a key: set {key_variable}, or give a server of your own with --base-url",
+                    "{} needs a key: set {variable}{other_way}",
                     choice.model
                 )));
             }

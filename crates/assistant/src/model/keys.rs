@@ -5,6 +5,8 @@ use cotter_session::AssistantSettings;
 
 use super::DIALECTS;
 
+pub const MASK: &str = "[key removed]";
+
 #[derive(Clone)]
 pub struct Keys {
     variables: Vec<String>,
@@ -41,6 +43,10 @@ impl Keys {
     }
 
     pub fn mask(&self, text: &str) -> String {
-        self.values.iter().fold(text.to_owned(), |text, key| text.replace(key, "[key removed]"))
+        self.values.iter().fold(text.to_owned(), |text, key| text.replace(key, MASK))
+    }
+
+    pub fn are_in(&self, text: &str) -> bool {
+        self.values.iter().any(|key| text.contains(key))
     }
 }

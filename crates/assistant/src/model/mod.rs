@@ -4,7 +4,7 @@ mod anthropic;
 mod draft;
 mod endpoint;
 mod failure;
-mod keys;
+pub mod keys;
 mod openai;
 
 use std::cell::OnceCell;

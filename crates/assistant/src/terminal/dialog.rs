@@ -21,6 +21,8 @@ pub struct Dialog {
     decide: oneshot::Sender<Decision>,
     selected: usize,
     guarded_from: Instant,
+    /// The input box holds text, which a digit or an Enter may be meant for.
+    has_draft: bool,
 }
 
 pub enum Reaction {
@@ -31,11 +33,15 @@ pub enum Reaction {
 
 impl Dialog {
     pub fn new(question: Question, decide: oneshot::Sender<Decision>) -> Self {
-        Self { question, decide, selected: 0, guarded_from: Instant::now() }
+        Self { question, decide, selected: 0, guarded_from: Instant::now(), has_draft: false }
     }
 
-    pub fn guard(&mut self) {
-        self.guarded_from = Instant::now();
+    /// After typing, an Enter alone refuses.
+    pub fn note_draft(&mut self, draft: &str) {
+        (self.guarded_from, self.has_draft) = (Instant::now(), !draft.is_empty());
+        if self.has_draft {
+            self.selected = DECISIONS.len() - 1;
+        }
     }
 
     pub fn press(&mut self, code: KeyCode) -> Reaction {
@@ -45,13 +51,12 @@ impl Dialog {
             KeyCode::Enter if self.guarded_from.elapsed() > GUARD => {
                 return Reaction::Decided(DECISIONS[self.selected]);
             }
-            KeyCode::Char(digit @ '1'..='3') if self.guarded_from.elapsed() > GUARD => {
+            KeyCode::Char(digit @ '1'..='3')
+                if !self.has_draft && self.guarded_from.elapsed() > GUARD =>
+            {
                 return Reaction::Decided(DECISIONS[digit as usize - '1' as usize]);
             }
-            _ => {
-                self.guard();
-                return Reaction::NotMeant;
-            }
+            _ => return Reaction::NotMeant,
         }
         Reaction::Moved
     }
@@ -85,7 +90,9 @@ impl Dialog {
             }),
         );
         rows.extend(["Yes", always, "No"].into_iter().enumerate().map(option));
-        rows.push(Row::clipped(FAINT, "Enter chooses · Esc refuses", width));
+        let draft =
+            if self.has_draft { " · arrows move; what you type goes to your draft" } else { "" };
+        rows.push(Row::clipped(FAINT, &format!("Enter chooses · Esc refuses{draft}"), width));
         rows
     }
 }

@@ -101,7 +101,7 @@ impl Face {
             Update::Diff(diff) => self.story.diff(&diff, false),
             Update::Ask(question, decide) => {
                 question.diff.iter().for_each(|diff| self.story.diff(diff, true));
-                self.dialog = Some(Dialog::new(question, decide));
+                self.dialog.insert(Dialog::new(question, decide)).note_draft(self.editor.text());
             }
             Update::Doing(what) => self.work.iter_mut().for_each(|work| work.0 = what),
             Update::Standing(standing) => self.standing = standing,
@@ -113,8 +113,8 @@ impl Face {
         match event {
             Event::Key(key) => return self.press(key, link),
             Event::Paste(text) => {
-                self.dialog.iter_mut().for_each(Dialog::guard);
                 self.editor.insert(&text);
+                self.dialog.iter_mut().for_each(|dialog| dialog.note_draft(self.editor.text()));
             }
             _ => {}
         }
@@ -136,8 +136,13 @@ impl Face {
         } else if let Some(dialog) = &mut self.dialog {
             match dialog.press(key.code) {
                 Reaction::Decided(decision) => self.decide(decision),
-                Reaction::NotMeant if key.code != KeyCode::Enter => self.editor.press(key),
-                Reaction::NotMeant | Reaction::Moved => {}
+                Reaction::NotMeant => {
+                    if key.code != KeyCode::Enter {
+                        self.editor.press(key);
+                    }
+                    dialog.note_draft(self.editor.text());
+                }
+                Reaction::Moved => {}
             }
         } else if is_control('c') && !is_empty {
             self.editor.take();
@@ -157,6 +162,9 @@ impl Face {
     }
 
     fn decide(&mut self, decision: Decision) {
+        if decision == Decision::Always {
+            self.story.remark("That kind is allowed until you leave.");
+        }
         self.dialog.take().into_iter().for_each(|dialog| dialog.close(decision));
     }
 

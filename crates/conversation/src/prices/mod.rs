@@ -53,7 +53,7 @@ impl Prices {
         })
     }
 
-    /// By the model's very name, or else by that without its release.
+    /// By the model's very name, or else by that without its release. A name may be spelled as for `--model`.
     fn own(&self, model: &str) -> Option<&Rates> {
         let is_its = |name: &str| {
             model
@@ -62,7 +62,12 @@ impl Prices {
         };
         self.own
             .iter()
-            .filter(|(name, _)| is_its(name))
+            .filter(|(name, _)| {
+                is_its(name)
+                    || ["anthropic/", "openai/"]
+                        .iter()
+                        .any(|api| name.strip_prefix(api).is_some_and(is_its))
+            })
             .max_by_key(|(name, _)| name.len())
             .map(|(_, price)| price)
     }

@@ -26,12 +26,18 @@ pub enum Activity {
     /// A tool has shown no progress for a while.
     Stalled,
     Failed,
+    /// It has no process, and can be woken.
+    Asleep,
     Exited,
     /// Its holder does not answer, or speaks another protocol.
     Unreachable,
 }
 
 impl Activity {
+    pub fn is_awake(self) -> bool {
+        !matches!(self, Self::Asleep | Self::Exited)
+    }
+
     pub fn is_busy(self) -> bool {
         matches!(self, Self::Working | Self::Stalled)
     }

@@ -23,6 +23,8 @@ pub struct Observations {
     pub screen: Sight,
     /// How often somebody has typed. Any key may have answered a dialog, and opened the next.
     pub keystrokes: u64,
+    /// When somebody last typed, or cotter pressed the key that interrupts.
+    pub touched_at: Option<Timestamp>,
     pub transcript: Progress,
     /// Of each subagent that has not ended.
     pub workers: Vec<Progress>,
@@ -35,6 +37,7 @@ pub enum Life {
     #[default]
     Running,
     Unreachable,
+    Asleep,
     Exited,
 }
 

@@ -42,6 +42,7 @@ pub struct Assessment {
 pub fn assess(seen: &Observations, timing: Timing, now: Timestamp) -> Assessment {
     let mut judge = Judge { seen, timing, now, changes_at: None };
     let (activity, attention) = match seen.life {
+        Life::Asleep => (Activity::Asleep, None),
         Life::Exited => (Activity::Exited, None),
         Life::Unreachable => (Activity::Unreachable, None),
         Life::Running => judge.running(),
@@ -50,9 +51,7 @@ pub fn assess(seen: &Observations, timing: Timing, now: Timestamp) -> Assessment
         activity.is_busy() || activity == Activity::Unreachable || judge.dialog().is_some();
     // A turn that the agent has left without a word was cut off.
     let is_cut_off = seen.transcript.is_in_turn()
-        && (seen.life == Life::Exited
-            || !may_go_on
-            || !judge.is_of_this_life(seen.transcript.since));
+        && (!activity.is_awake() || !may_go_on || !judge.is_of_this_life(seen.transcript.since));
     let cut_off = if activity == Activity::Failed { Outcome::Failed } else { Outcome::Interrupted };
     let outcome = seen.transcript.outcome.or(is_cut_off.then_some(cut_off));
     let status = Status { activity, attention, turn: seen.transcript.turn, outcome };
@@ -194,8 +193,12 @@ impl Judge<'_> {
             Some(Word { said: Said::Idle, source: Source::Report, at }) if begun <= Some(*at) => {
                 false
             }
-            Some(Word { at, .. }) => match begun {
+            Some(Word { at, said, .. }) => match begun {
                 Some(begun) if begun > *at => !self.has_passed(begun, STARTING_TURN),
+                // With no key to stop it, it has more likely been slow to draw.
+                Some(begun) if *said == Said::Idle && seen.touched_at < Some(begun) => {
+                    !self.has_passed(*at, STARTING_TURN)
+                }
                 Some(_) => !self.has_passed(*at, SETTLING),
                 None => false,
             },
@@ -223,8 +226,8 @@ impl Judge<'_> {
                 self.has_passed(start, FIRST_REPORT)
             }
             (_, Sight::Input(_)) => {
-                let first_drawn = self.seen.words.iter().map(|word| word.at).min();
-                self.has_passed(first_drawn.unwrap_or(start), self.seen.warm_up)
+                let drawn_at = self.seen.words.iter().map(|word| word.at).max();
+                self.has_passed(drawn_at.unwrap_or(start), self.seen.warm_up)
             }
             (Some(Source::Screen), _) => true,
             _ => false,

@@ -99,6 +99,14 @@ fn a_failure_outlasts_idle_but_not_a_restart_of_the_agent() {
 }
 
 #[test]
+fn an_idle_screen_ends_a_turn_soon_only_after_a_key() {
+    let untouched = agent(&[(Source::Screen, Said::Idle, 111)], open(110));
+    assert_eq!(course(&untouched, 112), [(112, Working), (131, Ready)]);
+    let stopped = Observations { touched_at: Some(at(111)), ..untouched };
+    assert_eq!(course(&stopped, 112), [(112, Working), (114, Ready)]);
+}
+
+#[test]
 fn a_killed_agents_turn_was_interrupted() {
     let killed = Observations { life: Life::Exited, ..reporting(Said::Working, 110, open(110)) };
     let resumed = Observations { screen: Sight::Input(String::new()), ..agent(&[], in_tool(50)) };

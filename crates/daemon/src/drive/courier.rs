@@ -56,7 +56,9 @@ impl Session {
         let is_free = match status.activity {
             Activity::Ready | Activity::Failed | Activity::Blocked => true,
             Activity::Working | Activity::Stalled => prompt.asked.now || only_subagents_work(),
-            Activity::Starting | Activity::Exited | Activity::Unreachable => false,
+            Activity::Starting | Activity::Asleep | Activity::Exited | Activity::Unreachable => {
+                false
+            }
         };
         is_free && self.occupant().is_some() && !self.has_dialog()
     }
@@ -81,6 +83,10 @@ async fn deliver_in_turn(session: &Session) -> Infallible {
     loop {
         let mut changes = session.changes();
         let moved = match next(session) {
+            // The holder that knew what was typed of it has gone.
+            Some(prompt) if matches!(&prompt.step, Step::Typing(attempt) if attempt.began < session.state(State::life_began_at)) => {
+                delivery::give_up(session, prompt).await
+            }
             Some(prompt)
                 if prompt.state() == Delivery::Typing && session.state(State::is_running) =>
             {

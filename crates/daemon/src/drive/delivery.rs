@@ -61,10 +61,8 @@ pub async fn complete<'a>(
 
 pub async fn give_up(session: &Session, prompt: Prompt) -> Result<()> {
     let Some(mut errand) = Errand::of(session, prompt, None) else { return Ok(()) };
-    let step = errand
-        .find_record()
-        .await
-        .unwrap_or_else(|| Step::Unconfirmed("the session ended".to_owned()));
+    let step =
+        errand.find_record().await.unwrap_or_else(|| errand.without_agent("the session ended"));
     errand.finish(step).await
 }
 
@@ -84,6 +82,12 @@ impl<'a> Errand<'a> {
             since: Instant::now(),
             enters: 0,
         })
+    }
+
+    fn without_agent(&self, why: &str) -> Step {
+        let has_obeyed = self.prompt.asked.command
+            && ["/exit", "/quit"].contains(&self.prompt.asked.text.trim());
+        if has_obeyed { Step::Delivered(None) } else { Step::Unconfirmed(why.to_owned()) }
     }
 
     async fn finish(self, step: Step) -> Result<()> {
@@ -178,7 +182,7 @@ impl<'a> Errand<'a> {
         let session = self.session;
         let unconfirmed = |why: &str| Ok(Some(Step::Unconfirmed(why.to_owned())));
         let Some(occupant) = session.occupant() else {
-            return unconfirmed("the agent left the session");
+            return Ok(Some(self.without_agent("the agent left the session")));
         };
         let (is_busy, has_dialog) = (session.status().activity.is_busy(), session.has_dialog());
         let leaves_no_record = self.prompt.asked.command || occupant.agent.is_none();

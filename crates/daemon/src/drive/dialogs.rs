@@ -68,8 +68,9 @@ fn refusing(dialog: &Dialog) -> Option<usize> {
     dialog.options.iter().rposition(|label| starts_with_any(label, &["no", "reject", "don't"]))
 }
 
+/// The agent puts it after the model's options, which may start with the same words.
 fn own_answer(dialog: &Dialog) -> Option<usize> {
-    dialog.options.iter().position(|label| {
+    dialog.options.iter().rposition(|label| {
         starts_with_any(label, &["type", "none of the above", "other", "enter a custom"])
     })
 }
@@ -300,6 +301,7 @@ async fn stop_turn(session: &Session) -> Result<()> {
     let quick_tries = if profile.typing.interrupt.len() > 1 { 4 } else { 0 };
     for attempt in 0..quick_tries + 2 {
         let (turn, had_dialog) = (session.status().turn, session.has_dialog());
+        session.update(|state| state.interrupted_at = Some(jiff::Timestamp::now()));
         for &key in &profile.typing.interrupt {
             while is_running()
                 && session

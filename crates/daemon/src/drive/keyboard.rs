@@ -20,7 +20,7 @@ const OPENING: Duration = Duration::from_millis(700);
 pub const NEVER: Marks = Marks { typed: u64::MAX, reports: u64::MAX };
 
 impl Session {
-    pub(super) fn marks(&self) -> Marks {
+    pub fn marks(&self) -> Marks {
         self.state(|state| state.terminal.marks)
     }
 
@@ -50,7 +50,7 @@ impl Session {
     }
 
     /// The text in the input box, if keys would go there.
-    pub(super) fn input_box(&self) -> Option<String> {
+    pub fn input_box(&self) -> Option<String> {
         let text = self.state(|state| match &state.terminal.sight {
             Sight::Input(text) if state.is_running() && !state.terminal.is_behind => {
                 Some(text.clone())

@@ -3,6 +3,7 @@
 use std::time::Duration;
 
 use cotter_api::{Code, Delivery, NewPrompt, Problem, PromptQuery, Receipt, Stage, Verdict, Wait};
+use cotter_conversation::status::Activity;
 use cotter_conversation::{Body, Kind, Kinds, Outcome, Selection};
 use cotter_session::Error;
 use tokio::time::{Instant, timeout_at};
@@ -95,6 +96,10 @@ fn describe(session: &Session, prompt: &Prompt) -> Receipt {
         Step::Withdrawn(verdict, why) => (*verdict, Some(format!("it was not sent: {why}"))),
         Step::Cancelled => (Verdict::Failed, Some("it was cancelled".to_owned())),
         Step::Queued if !prompt.asked.queue => (Verdict::Pending, None),
+        Step::Queued if status.activity == Activity::Asleep => (
+            Verdict::Failed,
+            Some("the session is asleep, and takes it once it is woken".to_owned()),
+        ),
         Step::Queued if session.has_ended() => {
             (Verdict::Failed, Some("the session has ended".to_owned()))
         }

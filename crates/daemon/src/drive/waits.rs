@@ -3,6 +3,7 @@
 use std::time::Duration;
 
 use cotter_api::{Code, Goal, Problem, Verdict, Wait, WaitQuery, Waited};
+use cotter_conversation::Outcome;
 use cotter_conversation::status::{Activity, Status};
 use cotter_signs::Pattern;
 use cotter_wire::{Answer, Position, Verb};
@@ -19,7 +20,14 @@ pub(super) fn readiness(session: &Session, status: &Status, queued: usize) -> Ve
     let is_answered =
         queued > 0 && !session.has_dialog() && session.state(|state| state.obstructed.is_none());
     match status.activity {
-        Activity::Exited => Verdict::Failed,
+        Activity::Asleep
+            if queued == 0
+                && session.occupant().is_some()
+                && status.outcome.is_none_or(|end| end == Outcome::Completed) =>
+        {
+            Verdict::Done
+        }
+        Activity::Asleep | Activity::Exited => Verdict::Failed,
         Activity::Blocked if !is_answered => Verdict::NeedsPerson,
         Activity::Ready if queued == 0 && !session.has_dialog() => Verdict::Done,
         Activity::Failed if queued == 0 => Verdict::Failed,
@@ -49,7 +57,10 @@ pub async fn wait(session: &Session, query: &WaitQuery) -> Result<Waited> {
         let verdict = match (query.goal, view.status.activity) {
             _ if matched.is_some() => Verdict::Done,
             (Goal::Exit, Activity::Exited) if pattern.is_none() => Verdict::Done,
-            (_, Activity::Exited) => Verdict::Failed,
+            (Goal::Ready, Activity::Asleep) if pattern.is_none() => {
+                readiness(session, &view.status, view.queued)
+            }
+            (_, Activity::Asleep | Activity::Exited) => Verdict::Failed,
             _ if pattern.is_some() => Verdict::Pending,
             (Goal::Ready | Goal::Attention, _) if has_left => Verdict::Failed,
             (Goal::Ready, _) => readiness(session, &view.status, view.queued),

@@ -36,6 +36,7 @@ pub async fn status(session: Named) -> Result<Json<Explained>> {
     responses((status = 200, body = Receipt), (status = "4XX", body = Problem))
 )]
 pub async fn send(
+    State(daemon): Shared,
     session: Named,
     headers: HeaderMap,
     query: Params<PromptQuery>,
@@ -45,7 +46,10 @@ pub async fn send(
     let key = headers
         .get("idempotency-key")
         .map(|key| String::from_utf8_lossy(key.as_bytes()).into_owned());
-    let prompt = drive::submit(&session, prompt?.0, key).await?;
+    let prompt = prompt?.0;
+    let awake = daemon.sessions.wake(&session, Default::default()).await?;
+    let prompt = drive::submit(&session, prompt, key).await?;
+    drop(awake);
     Ok(Json(drive::receipt(&session, &prompt.id, &query).await?))
 }
 

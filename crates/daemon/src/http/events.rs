@@ -22,11 +22,15 @@ use crate::{Daemon, Reader, blocking};
 )]
 pub async fn session_events(
     State(daemon): Shared,
+    caller: Who,
     session: Named,
     manner: Manner,
     headers: HeaderMap,
     query: Params<EventsQuery>,
 ) -> Result<Response> {
+    if caller.scope().is_some() && session.occupant().is_none() {
+        return Err(session.lacks_agent("has no conversation", "its terminal can be seen").into());
+    }
     respond(Reader::of_session(daemon.feeds.clone(), session.0), manner, &headers, query?.0).await
 }
 

@@ -1,31 +1,48 @@
 //! A session's files: what it has changed, what it is given, and the reply that it is writing.
 
+use std::path::PathBuf;
 use std::time::{Duration, SystemTime};
 
 use axum::Json;
 use axum::body::{Body, HttpBody};
 use axum::response::Response;
+use cotter_agents::checkout::branch_at;
 use cotter_api::{Changes, Code, Problem, Reply, Upload, UploadQuery};
+use cotter_git::Comparison;
 use futures_util::{StreamExt, stream};
 use tokio::io::AsyncWriteExt;
 
 use super::streams::{Manner, Message};
 use super::{Named, Params, Result};
 use crate::session::Session;
-use crate::{git, web};
+use crate::{blocking, web};
 
+const LONGEST_PATCH: usize = 4 << 20;
 const LARGEST_UPLOAD: u64 = 100 << 20;
 /// Code points, of four bytes at most.
 const LONGEST_NAME: usize = 60;
 const REPLY_PACE: Duration = Duration::from_millis(30);
 
-/// What has changed in the session's folder since the last commit.
+/// What has changed in the session's folder since the last commit or, in a worktree, since its branch began.
 #[utoipa::path(
     get, path = "/v1/sessions/{session}/changes", params(("session" = String, Path)),
     responses((status = 200, body = Changes), (status = "4XX", body = Problem))
 )]
 pub async fn changes(session: Named) -> Result<Json<Changes>> {
-    Ok(Json(git::changes(session.description().cwd.as_ref()).await?))
+    let cwd = PathBuf::from(session.description().cwd);
+    let compare = move || {
+        let (is_repository, (patch, truncated)) = match Comparison::of(&cwd) {
+            Err(cotter_git::Error::NoRepository(_)) => Default::default(),
+            comparison => (true, comparison?.patch(LONGEST_PATCH)?),
+        };
+        Ok::<_, cotter_git::Error>(Changes {
+            is_repository,
+            branch: branch_at(&cwd),
+            patch,
+            truncated,
+        })
+    };
+    Ok(Json(blocking(compare).await?.map_err(|error| Problem::new(Code::Conflict, error))?))
 }
 
 /// Its end is kept, since that tells its type.

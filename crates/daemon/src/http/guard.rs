@@ -3,6 +3,7 @@
 //! Every route passes through [`admit`]. A route that [`Need::of`] does not name needs full access.
 
 use std::sync::Arc;
+use std::time::Duration;
 
 use axum::body::{Body, HttpBody};
 use axum::extract::connect_info::Connected;
@@ -25,6 +26,9 @@ use crate::Daemon;
 use crate::archive::{Asker, Folders};
 use crate::session::{Session, State as SessionState};
 use crate::web::Connection;
+
+/// How long a request that is under way may go on after its token's session has ended.
+const LAST_WORDS: Duration = Duration::from_secs(1);
 
 #[derive(Clone)]
 pub enum Peer {
@@ -81,7 +85,12 @@ impl Need {
             (true, [_, "{session}" | "{conversation}", ..]) => Self::Sight,
             (
                 false,
-                [_, "{session}", "prompts" | "answer" | "interrupt" | "uploads" | "kill", ..],
+                [
+                    _,
+                    "{session}",
+                    "prompts" | "answer" | "interrupt" | "uploads" | "kill" | "sleep" | "wake",
+                    ..,
+                ],
             ) => Self::Hands,
             (true, ["daemon" | "index"]) => Self::Overview,
             (_, ["grants" | "invitations" | "push", ..]) => Self::Owner,
@@ -159,6 +168,9 @@ pub async fn admit(
     let folders = if may_choose_folders { folders_in(&parts.headers)? } else { None };
     let caller = Caller { daemon, peer, grant, folders };
 
+    if caller.has_outlived_session().await {
+        return Err(Problem::new(Code::Unauthorized, "this token's session has ended").into());
+    }
     // Before the permission, so that a refusal never tells that something is there.
     caller.resolve(&mut parts).await?;
     if let Some(why) = caller.grant.as_ref().and_then(|grant| need.lacking_in(grant)) {
@@ -184,7 +196,26 @@ impl Caller {
         let (Peer::Network(connection), Some(grant)) = (&self.peer, &self.grant) else {
             return std::future::pending().await;
         };
-        connection.closing.run_until_cancelled(self.daemon.web.keyring.lapse_of(grant)).await;
+        let outlived = async {
+            let Some(own) = self.own_session().await else { return std::future::pending().await };
+            own.until(SessionState::has_exited).await;
+            tokio::time::sleep(LAST_WORDS).await;
+        };
+        tokio::select! {
+         () = connection.closing.cancelled() => {}
+         () = self.daemon.web.keyring.lapse_of(grant) => {}
+         () = outlived => {}
+        }
+    }
+
+    async fn own_session(&self) -> Option<Arc<Session>> {
+        let id = self.scope()?;
+        self.daemon.sessions.find(id.as_str()).await.ok().filter(|found| found.folder.id == *id)
+    }
+
+    /// Its conversation may go on in another, which is none of its business.
+    async fn has_outlived_session(&self) -> bool {
+        self.own_session().await.is_some_and(|own| own.state(SessionState::has_exited))
     }
 
     pub fn may_type(&self) -> bool {
@@ -199,14 +230,7 @@ impl Caller {
     /// All that it can see.
     pub async fn sessions(&self) -> Vec<Arc<Session>> {
         match self.scope() {
-            Some(id) => self
-                .daemon
-                .sessions
-                .find(id.as_str())
-                .await
-                .into_iter()
-                .filter(|found| found.folder.id == *id)
-                .collect(),
+            Some(_) => self.own_session().await.into_iter().collect(),
             None => self.daemon.sessions.all().await,
         }
     }
@@ -232,8 +256,8 @@ impl Caller {
         if self.scope().is_none() {
             return Asker { folders, only: None };
         }
-        let own = self.sessions().await.pop();
-        let conversation = own.as_ref().and_then(|own| own.state(SessionState::conversation));
+        let own = self.own_session().await;
+        let conversation = own.as_ref().and_then(|own| own.state(SessionState::followed));
         let only = Some(conversation.map(|(_, binding)| binding.id).unwrap_or_default());
         Asker { folders, only }.with(own.map(|own| own.agent_folders()).unwrap_or_default())
     }

@@ -6,6 +6,7 @@ use axum::response::{IntoResponse, Response};
 use cotter_api::{
     Code, HistoryQuery, NewSession, Problem, Rename, SearchQuery, Session, UsageQuery,
 };
+use cotter_conversation::status::Activity;
 use cotter_history::{Filter, Found, Hit, Progress, Report, Summary};
 
 use super::{Body, Caller, Params, Result, Shared, Wanted, Who};
@@ -31,24 +32,36 @@ fn checked(filter: Params<Filter>) -> Result<Filter> {
 
 /// Which conversations are running, by their ids.
 struct Running {
-    in_sessions: HashMap<String, String>,
+    /// With whether that session is awake.
+    in_sessions: HashMap<String, (String, bool)>,
     elsewhere: HashSet<String>,
 }
 
 impl Running {
     async fn now(caller: &Caller) -> Result<Self> {
         let (sessions, folders) = (caller.sessions().await, caller.asker().await.folders);
-        let views =
-            sessions.iter().filter(|session| !session.has_ended()).map(|session| session.view());
+        let mut views: Vec<_> = sessions
+            .iter()
+            .map(|session| session.view())
+            .filter(|view| view.status.activity != Activity::Exited)
+            .collect();
+        views.sort_by_key(|view| view.status.activity.is_awake());
         let in_sessions = views
-            .filter_map(|session| Some((session.conversation?, session.id.to_string())))
+            .into_iter()
+            .filter_map(|session| {
+                Some((
+                    session.conversation?,
+                    (session.id.to_string(), session.status.activity.is_awake()),
+                ))
+            })
             .collect();
         Ok(Self { in_sessions, elsewhere: blocking(move || archive::in_use(&folders)).await? })
     }
 
     fn mark(&self, summary: &mut Summary) {
-        summary.session = self.in_sessions.get(&summary.id).cloned();
-        summary.running = summary.session.is_some() || self.elsewhere.contains(&summary.id);
+        let (session, is_awake) = self.in_sessions.get(&summary.id).cloned().unzip();
+        summary.session = session;
+        summary.running = is_awake == Some(true) || self.elsewhere.contains(&summary.id);
     }
 }
 
@@ -114,7 +127,11 @@ pub async fn resume(State(daemon): Shared, caller: Who, wanted: Wanted) -> Resul
     let config = daemon.home.config().map_err(Problem::from)?;
     let session =
         match crate::resume::plan(&summary, namesake.map(|found| found.view()), None, &config)? {
-            Plan::Join(session) => daemon.sessions.find(&session).await?,
+            Plan::Join(session) => {
+                let session = daemon.sessions.find(&session).await?;
+                drop(daemon.sessions.wake(&session, Default::default()).await?);
+                session
+            }
             Plan::Start { name, cwd, command } => {
                 let command = command.into_iter().map(Into::into).collect();
                 daemon.sessions.create(NewSession::of(name, command, cwd.into())).await?

@@ -1,7 +1,7 @@
 //! All sessions at a glance, and what changes in them.
 
 use std::collections::HashMap;
-use std::sync::Arc;
+
 use std::time::Duration;
 
 use axum::extract::State;
@@ -38,10 +38,12 @@ pub async fn inbox(State(daemon): Shared, caller: Who, manner: Manner) -> Respon
         .await
 }
 
+type Shown = (Receiver<()>, Card);
+
 struct Follower {
     caller: Caller,
     news: Receiver<()>,
-    shown: HashMap<SessionId, (Receiver<()>, Card)>,
+    shown: HashMap<SessionId, Shown>,
     looked_at: Option<Instant>,
 }
 
@@ -51,6 +53,18 @@ fn gist(card: &Card) -> Card {
     card.session.active_at = card.session.created_at;
     card.session.title.retain(|_| card.session.agent.is_none());
     card
+}
+
+/// With whether that is news.
+async fn look_again(session: &Session, known: Option<Shown>) -> (Shown, bool) {
+    match known {
+        Some(known) if known.0.has_changed().is_ok_and(|has| !has) => (known, false),
+        known => {
+            let now = (session.changes(), session.card().await);
+            let is_news = known.is_none_or(|(_, card)| gist(&card) != gist(&now.1));
+            (now, is_news)
+        }
+    }
 }
 
 impl Follower {
@@ -80,21 +94,12 @@ impl Follower {
         let mut present = self.caller.sessions().await;
         present.retain(|session| !(session.has_ended() && session.description().ephemeral));
         let mut before = std::mem::take(&mut self.shown);
-        let look_again =
-            async |(session, known): (Arc<Session>, Option<(Receiver<()>, Card)>)| match known {
-                Some(known) if known.0.has_changed().is_ok_and(|has| !has) => (known, false),
-                known => {
-                    let now = (session.changes(), session.card().await);
-                    let is_news = known.is_none_or(|(_, card)| gist(&card) != gist(&now.1));
-                    (now, is_news)
-                }
-            };
-        let paired: Vec<_> = present
-            .into_iter()
-            .map(|session| (session.clone(), before.remove(&session.folder.id)))
-            .collect();
+        let mut looks = Vec::new();
+        for session in &present {
+            looks.push(look_again(session, before.remove(&session.folder.id)));
+        }
         let mut inbox = Inbox { cards: Vec::new(), gone: before.into_keys().collect() };
-        for ((changes, card), is_news) in join_all(paired.into_iter().map(look_again)).await {
+        for ((changes, card), is_news) in join_all(looks).await {
             inbox.cards.extend(is_news.then(|| card.clone()));
             self.shown.insert(card.session.id.clone(), (changes, card));
         }

@@ -52,6 +52,8 @@ fn routes() -> OpenApiRouter<Arc<Daemon>> {
         .routes(routes!(sessions::list_sessions, sessions::create_session))
         .routes(routes!(sessions::show_session, sessions::rename_session, sessions::forget))
         .routes(routes!(sessions::kill))
+        .routes(routes!(sessions::sleep))
+        .routes(routes!(sessions::wake))
         .routes(routes!(sessions::list_agents))
         .routes(routes!(inbox::inbox))
         .routes(routes!(drive::status))
@@ -135,7 +137,7 @@ impl IntoResponse for Refusal {
             Code::Unauthorized => (StatusCode::UNAUTHORIZED, Some((WWW_AUTHENTICATE, "Bearer"))),
             Code::NotFound => (StatusCode::NOT_FOUND, None),
             Code::Forbidden => (StatusCode::FORBIDDEN, None),
-            Code::Conflict | Code::StaleRequest => (StatusCode::CONFLICT, None),
+            Code::Conflict | Code::NeedsRerun | Code::StaleRequest => (StatusCode::CONFLICT, None),
             Code::StaleCursor => (StatusCode::GONE, None),
             Code::TooLarge => (StatusCode::PAYLOAD_TOO_LARGE, None),
             Code::TooMany => (StatusCode::TOO_MANY_REQUESTS, Some((RETRY_AFTER, "60"))),

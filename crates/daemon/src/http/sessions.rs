@@ -6,7 +6,7 @@ use axum::extract::State;
 use axum::extract::rejection::JsonRejection;
 
 use axum::response::{IntoResponse, Response};
-use cotter_api::{Kill, ListQuery, NewSession, Problem, Rename, Session, Startable};
+use cotter_api::{Kill, ListQuery, NewSession, Problem, Rename, Session, Startable, Wake};
 use cotter_conversation::status::Activity;
 use cotter_session::environment::Environment;
 use cotter_session::{SessionId, programs};
@@ -135,6 +135,41 @@ pub async fn kill(
     kill: Result<Option<Json<Kill>>, JsonRejection>,
 ) -> Result<Json<Session>> {
     daemon.sessions.kill(&session, kill?.and_then(|kill| kill.signal)).await?;
+    Ok(Json(session.view()))
+}
+
+/// Ends an idle agent's or shell's processes, and keeps all that it takes to wake it.
+#[utoipa::path(
+    post, path = "/v1/sessions/{session}/sleep", params(("session" = String, Path)),
+    responses((status = 200, body = Session), (status = "4XX", body = Problem))
+)]
+pub async fn sleep(session: Named) -> Result<Json<Session>> {
+    session.sleep().await?;
+    Ok(Json(session.view()))
+}
+
+/// Starts a sleeping session again. A prompt does so too.
+#[utoipa::path(
+    post, path = "/v1/sessions/{session}/wake", params(("session" = String, Path)), request_body = Wake,
+    responses((status = 200, body = Session), (status = "4XX", body = Problem))
+)]
+pub async fn wake(
+    State(daemon): Shared,
+    caller: Who,
+    session: Named,
+    wake: Result<Option<Json<Wake>>, JsonRejection>,
+) -> Result<Json<Session>> {
+    let wake = wake?.unwrap_or_default().0;
+    // A token for one session does not choose the program that holds it.
+    let wake =
+        if caller.scope().is_some() { Wake { rerun: wake.rerun, ..Wake::default() } } else { wake };
+    drop(daemon.sessions.wake(&session, wake).await?);
+    if session.status().activity == Activity::Exited {
+        return Err(Problem::from(cotter_session::Error::Ended(
+            session.description().name.to_string(),
+        ))
+        .into());
+    }
     Ok(Json(session.view()))
 }
 

@@ -1,7 +1,7 @@
 //! A session at a glance. It is only worked out while somebody looks.
 
 use cotter_agents::Binding;
-use cotter_agents::checkout::Checkout;
+
 use cotter_agents::transcript::Transcript;
 use cotter_api::Card;
 use cotter_conversation::{Body, Cursor, Key, Kind, Kinds, Selection, Usage, subject_of};
@@ -74,8 +74,12 @@ impl Session {
         let asked = session.status.attention.as_ref().map(|attention| attention.since);
         let began = seen.transcript.since.or(seen.words.iter().map(|word| word.at).max());
         Card {
-            project: self.project.get_or_init(|| Checkout::around(&session.cwd).project).clone(),
-            since: exit.or(asked).or(began).unwrap_or_default().max(session.created_at),
+            project: self.checkout(&session.cwd).project,
+            since: exit
+                .or(asked)
+                .or(began)
+                .unwrap_or_default()
+                .max(self.state(|state| state.life_began_at())),
             topic,
             last_line,
             session,

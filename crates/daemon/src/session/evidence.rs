@@ -34,7 +34,12 @@ impl Session {
         seen.words.sort_by_key(|word| word.source);
         let mut all = Vec::new();
         all.extend(self.state(|state| state.info.as_ref()?.exit).map(|exit| {
-            evidence("process", format!("exited with {}", exit.code), Some(timestamp(exit.at)))
+            let says = if exit.cause == cotter_wire::Cause::Rest {
+                "went to sleep".to_owned()
+            } else {
+                format!("exited with {}", exit.code)
+            };
+            evidence("process", says, Some(timestamp(exit.at)))
         }));
         all.extend(self.occupant().map(|agent| {
             evidence("process", format!("{} started", agent.name), Some(agent.since))

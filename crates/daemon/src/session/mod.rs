@@ -6,18 +6,20 @@
 mod card;
 mod evidence;
 mod occupant;
+mod rest;
 mod state;
 mod talk;
 mod terminal;
 mod watch;
 
-use std::sync::{Arc, Mutex, OnceLock};
+use std::sync::{Arc, Mutex};
 
+use cotter_agents::checkout::Checkout;
 use cotter_agents::spool::Spool;
 use cotter_api::{Code, Problem};
-use cotter_conversation::status::{Activity, Assessment, Observations, Status, Timing, assess};
+use cotter_conversation::status::{Assessment, Observations, Status, Timing, assess};
 use cotter_session::{Config, Description, Folder};
-use cotter_wire::Millis;
+use cotter_wire::{Cause, Millis};
 use jiff::Timestamp;
 pub use occupant::Occupant;
 use state::Life;
@@ -39,11 +41,13 @@ pub struct Session {
     pub feeds: Arc<Feeds>,
     /// Held by whoever is in the middle of typing to the agent.
     pub hands: tokio::sync::Mutex<()>,
+    /// Held while it is put to sleep or woken, and while a prompt that needs it awake is queued.
+    pub turnover: tokio::sync::Mutex<()>,
     settings: Settings,
     state: Mutex<State>,
     spool: Mutex<Spool>,
     headline: Mutex<card::Headline>,
-    project: OnceLock<String>,
+    checkout: Mutex<Option<(String, Checkout)>>,
     looking: tokio::sync::Mutex<()>,
     leases: tokio::sync::Mutex<talk::Leases>,
     /// Its holder has announced something that is worth a look.
@@ -86,7 +90,8 @@ impl Session {
             settings,
             hands: Default::default(),
             headline: Default::default(),
-            project: OnceLock::new(),
+            checkout: Mutex::default(),
+            turnover: Default::default(),
             looking: Default::default(),
             leases: Default::default(),
             stirred: Notify::new(),
@@ -179,6 +184,9 @@ impl Session {
 
     /// Waits for the first word from its holder and its transcript.
     pub async fn known(&self) {
+        // It may have been woken the moment that it fell asleep.
+        let _ = timeout(watch::PATIENCE, self.until(|state| !state.is_asleep || state.is_settled))
+            .await;
         if timeout(watch::PATIENCE, self.until(|state| state.life != Life::Connecting))
             .await
             .is_err()
@@ -198,41 +206,63 @@ impl Session {
         self.until(|state| state.life == Life::Ended).await;
     }
 
+    fn checkout(&self, cwd: &str) -> Checkout {
+        let mut known = locked(&self.checkout);
+        known.take_if(|(of, _)| of != cwd);
+        known.get_or_insert_with(|| (cwd.to_owned(), Checkout::around(cwd))).1.clone()
+    }
+
     pub fn view(&self) -> cotter_api::Session {
         let (status, queued) = (self.status(), self.queue.pending().len());
         let state = locked(&self.state);
-        let Description { name, argv, cwd, group, ephemeral, created_at, parent, unbound, .. } =
-            state.description.clone();
+        let Description {
+            name,
+            argv,
+            cwd,
+            group,
+            ephemeral,
+            created_at,
+            parent,
+            unbound,
+            notes,
+            ..
+        } = &state.description;
         let (info, exit) = (state.info.as_ref(), state.info.as_ref().and_then(|info| info.exit));
         let note = match &state.life {
             Life::Unreachable(why) => Some(why.clone()),
-            Life::Ended if exit.is_none() => {
-                Some("its holder was killed, or the machine restarted".to_owned())
-            }
-            _ => unbound,
+            Life::Ended if state.is_asleep => match exit.map(|exit| exit.code) {
+                None => Some("its holder was killed, or the machine lost power".to_owned()),
+                Some(0) => None,
+                Some(code) => {
+                    Some(format!("it exited with {code} on waking; `cotter screen` shows why"))
+                }
+            },
+            Life::Running if !notes.is_empty() => Some(notes.join("; ")),
+            _ => unbound.clone(),
         };
         cotter_api::Session {
             id: self.folder.id.clone(),
-            name,
+            name: name.clone(),
             host: None,
-            pid: info.map(|info| info.pid),
-            cwd,
-            argv,
+            pid: info.map(|info| info.pid).filter(|_| !state.is_asleep),
+            cwd: cwd.clone(),
+            worktree: self.checkout(cwd).worktree,
+            argv: argv.clone(),
             agent: state.occupant.as_ref().map(|occupant| occupant.name.clone()),
             conversation: state.current_lead().map(|lead| lead.id.clone()),
-            viewers: if status.activity == Activity::Exited { 0 } else { state.viewers },
+            viewers: if status.activity.is_awake() { state.viewers } else { 0 },
             status,
             usage: state.usage,
             queued,
-            parent,
-            exit_code: exit.map(|exit| exit.code),
-            group,
-            ephemeral,
+            parent: parent.clone(),
+            exit_code: exit.filter(|exit| exit.cause != Cause::Rest).map(|exit| exit.code),
+            group: group.clone(),
+            ephemeral: *ephemeral,
             title: info.map(|info| info.title.clone()).unwrap_or_default(),
             cols: info.map(|info| info.size.cols),
             rows: info.map(|info| info.size.rows),
-            created_at: timestamp(created_at),
-            active_at: timestamp(info.map_or(created_at, |info| info.active_at)),
+            created_at: timestamp(*created_at),
+            active_at: timestamp(info.map_or(*created_at, |info| info.active_at)),
             note,
         }
     }
@@ -245,12 +275,16 @@ impl Session {
                 never = self.follow_conversation() => match never {},
                 never = self.follow_clock() => match never {},
                 never = drive::run(self) => match never {},
+                never = self.sleep_when_idle() => match never {},
+                never = self.follow_typed_agent() => match never {},
             }
         } else {
             self.follow_holder().await;
         }
         *self.leases.lock().await = Default::default();
-        drive::settle_after_exit(self).await
+        let settled = drive::settle_after_exit(self).await;
+        self.settle_ending().await;
+        settled
     }
 
     async fn follow_clock(&self) -> std::convert::Infallible {

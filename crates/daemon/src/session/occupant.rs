@@ -52,8 +52,12 @@ impl Job {
     pub fn of(program: u32, before: Option<Self>) -> Option<Self> {
         let leader = process::facts(program)?.foreground?;
         let is_prompt = || {
-            matches!(&process::arguments(program)[..], [name, options @ ..]
-            if name.to_string_lossy().ends_with("sh") && options.iter().all(|word| word.to_string_lossy().starts_with('-')))
+            crate::launch::is_shell(
+                &process::arguments(program)
+                    .iter()
+                    .map(|word| word.to_string_lossy())
+                    .collect::<Vec<_>>(),
+            )
         };
         let since = match before {
             Some(before) if before.leader == leader => before.since,
@@ -80,7 +84,7 @@ impl Occupant {
     pub fn launched(description: &Description) -> Option<Self> {
         Some(Self::of(
             cotter_agents::named(&description.agent.as_ref()?.name)?,
-            timestamp(description.created_at),
+            timestamp(description.woken_at.unwrap_or(description.created_at)),
             None,
         ))
     }

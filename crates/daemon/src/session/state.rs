@@ -22,10 +22,15 @@ pub struct State {
     pub terminal: Terminal,
     /// Since when text in the input box has held up a prompt.
     pub obstructed: Option<Timestamp>,
+    pub interrupted_at: Option<Timestamp>,
     /// Of the last conversation that was followed, once it has any.
     pub usage: Option<Usage>,
     /// Changes with each record that is read, and with the title.
     pub(super) transcript_version: Key,
+    /// Only once it has ended.
+    pub is_asleep: bool,
+    /// All that follows its end has been done, so another life may begin.
+    pub(super) is_settled: bool,
     pub(super) life: Life,
     pub(super) link: Option<Link>,
     pub(super) job: Option<Job>,
@@ -58,8 +63,11 @@ impl State {
             viewers: 0,
             terminal: Terminal::default(),
             obstructed: None,
+            interrupted_at: None,
             usage: None,
             transcript_version: Key::default(),
+            is_asleep: false,
+            is_settled: false,
             life: Life::Connecting,
             link: None,
             job: None,
@@ -67,6 +75,24 @@ impl State {
             progress: None,
             news: String::new(),
         }
+    }
+
+    /// Nothing of an earlier holder holds for the next.
+    pub(super) fn begin_life(&mut self, description: Description) {
+        *self = Self {
+            heard: std::mem::take(&mut self.heard),
+            usage: self.usage,
+            ..Self::new(description)
+        };
+    }
+
+    pub fn life_began_at(&self) -> Timestamp {
+        super::timestamp(self.description.woken_at.unwrap_or(self.description.created_at))
+    }
+
+    /// For good.
+    pub fn has_exited(&self) -> bool {
+        self.life == Life::Ended && !self.is_asleep
     }
 
     pub fn is_running(&self) -> bool {
@@ -93,7 +119,7 @@ impl State {
     }
 
     /// The conversation whose transcript bears on the status.
-    pub(super) fn followed(&self) -> Option<Conversation> {
+    pub fn followed(&self) -> Option<Conversation> {
         self.conversation().filter(|_| self.occupant.is_some())
     }
 
@@ -121,6 +147,7 @@ impl State {
             life: match self.life {
                 Life::Connecting | Life::Running => status::Life::Running,
                 Life::Unreachable(_) => status::Life::Unreachable,
+                Life::Ended if self.is_asleep => status::Life::Asleep,
                 Life::Ended => status::Life::Exited,
             },
             agent_since,
@@ -139,6 +166,7 @@ impl State {
             prompted_at: self.heard.prompted_at.filter(|&at| Some(at) >= since),
             screen: self.terminal.sight.clone(),
             keystrokes: self.terminal.shown_keystrokes,
+            touched_at: self.terminal.typed_at.max(self.interrupted_at),
             transcript: transcript.cloned().unwrap_or_default(),
             workers: workers.unwrap_or_default().to_vec(),
             obstructed: self.obstructed,

@@ -103,6 +103,16 @@ impl Session {
         let mut wakers = vec![main.changes()];
         let ((progress, usage, version), mut running) = (standing_of(main).await, Vec::new());
 
+        if progress.turn.0 > 0
+            && self.state(|state| state.heard.begun.as_ref() != Some(&binding.id))
+        {
+            let _ = spool::append(
+                &self.folder.spool(),
+                agent.name(),
+                Signal::Begun(binding.id.clone()),
+            );
+            self.hear_hooks();
+        }
         workers.retain(|id, _| progress.workers.iter().any(|worker| worker.id == *id));
         for Worker { call_id, id, since } in progress.workers.iter().cloned() {
             if !workers.contains_key(&id) {

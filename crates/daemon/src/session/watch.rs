@@ -28,7 +28,7 @@ impl Session {
                 Ok(()) => break,
                 Err(Error::Unreachable(why)) => Some(why),
                 // It is most likely ending.
-                Err(Error::Io(_) | Error::Ended(_)) if pause < PATIENCE => None,
+                Err(Error::Io(_) | Error::Ended(_) | Error::Asleep(_)) if pause < PATIENCE => None,
                 Err(error) => Some(error.to_string()),
             };
             if let Some(why) = why {
@@ -37,9 +37,11 @@ impl Session {
             sleep(pause).await;
             pause = (pause * 2).min(PATIENCE * 5);
         }
-        let saved = self.folder.last_info();
+        let (saved, is_asleep) =
+            (self.folder.last_info(), self.folder.is_asleep() || self.folder.holder().is_some());
         self.hear_hooks();
         self.update(|state| {
+            state.is_asleep = is_asleep;
             let heard_of_exit = state.info.take_if(|info| info.exit.is_some());
             (state.info, state.life, state.link) =
                 (heard_of_exit.or(saved).or(state.info.take()), Life::Ended, None);
@@ -50,7 +52,14 @@ impl Session {
     /// Returns `Ok` at the program's exit.
     async fn listen(&self) -> cotter_session::Result<()> {
         let (link, pump, hello) = Link::open(self.folder.clone()).await?;
-        self.update(|state| (state.info, state.link) = (hello.info, Some(link)));
+        // It may have been woken before its end was heard of.
+        let description = self.folder.description()?;
+        self.update(|state| {
+            if description.woken_at != state.description.woken_at {
+                state.begin_life(description);
+            }
+            (state.info, state.link) = (hello.info, Some(link));
+        });
         tokio::select! {
             ended = pump.run(|event| self.hear(event)) => ended,
             never = self.keep_looking() => match never {},

@@ -64,7 +64,7 @@ pub struct Connection {
 
 fn acceptor(cert: &Path, key: &Path) -> Result<TlsAcceptor> {
     let unsound = |file: &Path, what: &str, error: &dyn std::error::Error| {
-        Problem::new(Code::Invalid, format!("{} is not {what}: {error}", file.display()))
+        Problem::new(Code::Invalid, format!("cannot read {} as {what}: {error}", file.display()))
     };
     let chain = CertificateDer::pem_file_iter(cert).and_then(Iterator::collect);
     let chain = chain.map_err(|error| unsound(cert, "a certificate in PEM", &error))?;

@@ -1,0 +1,129 @@
+//! The command line that starts an agent again as it was, in the conversation that it was in.
+
+use std::ffi::OsString;
+
+use crate::{Agent, profile, run_by};
+
+/// What has to be known of an agent's options for that. Each list has spaces between. An option
+/// that is in none of them is taken to have one value, if a word follows it.
+pub struct Options {
+    pub switches: &'static str,
+    /// These take all words up to the next option.
+    pub lists: &'static str,
+    /// These pick a conversation or give a first prompt, and are left out.
+    pub once: &'static str,
+    /// So are these, which move the agent to a folder of their making.
+    pub moving: &'static str,
+    /// These turn permissions off. Some do only with a value, as in `--mode=yolo`.
+    pub bypasses: &'static str,
+    /// Whether a word that belongs to no option is a folder, and not a prompt.
+    pub keeps_words: bool,
+}
+
+impl Options {
+    pub const NONE: Self =
+        Self { switches: "", lists: "", once: "", moving: "", bypasses: "", keeps_words: false };
+}
+
+#[derive(Debug, PartialEq)]
+pub struct Again {
+    pub words: Vec<String>,
+    /// The options by which it will not ask.
+    pub bypasses: Vec<String>,
+    /// It had moved from the folder that it was started in.
+    pub had_moved: bool,
+}
+
+fn has(list: &str, name: &str) -> bool {
+    list.split_whitespace().any(|own| own == name)
+}
+
+/// With no conversation, it starts a new one. `None` if these words run no agent.
+pub fn again(words: &[String], conversation: Option<&str>) -> Option<Again> {
+    let spelled = |words: &[String]| words.iter().map(OsString::from).collect::<Vec<_>>();
+    let (agent, count) =
+        run_by(&spelled(words)).map(|(agent, arguments)| (agent, arguments.len()))?;
+    let (start, arguments) = words.split_at(words.len() - count);
+    let mut again = Again { words: start.to_vec(), bypasses: Vec::new(), had_moved: false };
+    if let Some(id) = conversation {
+        let resume = &profile(agent).resume;
+        let own = resume.len() - run_by(&spelled(resume))?.1.len();
+        again.words.extend(resume[own..].iter().map(|word| word.replace("{id}", id)));
+    }
+    again.keep(agent, arguments);
+    Some(again)
+}
+
+impl Again {
+    fn keep(&mut self, agent: &dyn Agent, mut rest: &[String]) {
+        let Options { switches, lists, once, moving, bypasses, keeps_words } =
+            agent.command().options;
+        while let [word, later @ ..] = rest
+            && word != "--"
+        {
+            let (name, is_option) = (word.split('=').next().unwrap_or(word), word.starts_with('-'));
+            let following = later
+                .iter()
+                .take_while(|word| !word.starts_with('-') || word.contains(' '))
+                .count();
+            let values = match name {
+                _ if !is_option || name != word || has(switches, name) => 0,
+                _ if has(lists, name) => following,
+                _ => following.min(1),
+            };
+            let used = rest.split_off(..=values).unwrap_or_default();
+            self.had_moved |= has(moving, name);
+            if if is_option { !has(once, name) && !has(moving, name) } else { keeps_words } {
+                self.words.extend_from_slice(used);
+                self.bypasses.extend(has(bypasses, &used.join("=")).then(|| used.join(" ")));
+            }
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn options_stay_and_prompts_go() {
+        for (given, expected, bypasses) in [
+            ("claude --model opus fix", "claude --resume ID --model opus", ""),
+            (
+                "claude fix --dangerously-skip-permissions again -c",
+                "claude --resume ID --dangerously-skip-permissions",
+                "--dangerously-skip-permissions",
+            ),
+            (
+                "env A=b /x/claude -r old --fork-session --add-dir a b -- fix",
+                "env A=b /x/claude --resume ID --add-dir a b",
+                "",
+            ),
+            (
+                "claude --session-id=old --permission-mode bypassPermissions fix",
+                "claude --resume ID --permission-mode bypassPermissions",
+                "--permission-mode bypassPermissions",
+            ),
+            (
+                "codex -m gpt resume --last fix -i a.png b.png -c k=v",
+                "codex resume ID -m gpt -c k=v",
+                "",
+            ),
+            (
+                "codex --search fix --ask-for-approval=never",
+                "codex resume ID --search --ask-for-approval=never",
+                "--ask-for-approval=never",
+            ),
+            ("opencode ../app --prompt fix -c -m a/b", "opencode -s ID ../app -m a/b", ""),
+            ("pi -ne @file fix --thinking high", "pi --session ID -ne --thinking high", ""),
+            ("gemini -y -i fix", "gemini --resume ID -y", "-y"),
+            ("cotter agent --yes fix -n name", "cotter agent --resume ID --yes", "--yes"),
+        ] {
+            let found =
+                again(&given.split(' ').map(Into::into).collect::<Vec<_>>(), Some("ID")).unwrap();
+            assert_eq!((&*found.words.join(" "), &*found.bypasses.join(" ")), (expected, bypasses));
+        }
+        let moved = again(&["claude", "-w", "side", "fix"].map(Into::into), None).unwrap();
+        assert_eq!((moved.words, moved.had_moved), (vec!["claude".to_owned()], true));
+    }
+}

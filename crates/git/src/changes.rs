@@ -1,0 +1,126 @@
+//! What has changed in a folder, new files included. Neither it nor its index is touched.
+
+use std::io::Read;
+use std::path::{Path, PathBuf};
+use std::process::{Command, Stdio};
+
+use tempfile::TempDir;
+
+use crate::{Error, Result, ask, base_key, git, output};
+
+/// Whatever the user's config says, it is a plain patch.
+const PLAIN: [&str; 5] =
+    ["--no-ext-diff", "--no-textconv", "--no-color", "--src-prefix=a/", "--dst-prefix=b/"];
+
+pub struct Comparison {
+    folder: PathBuf,
+    /// The last commit or, in one of cotter's worktrees, where its branch parted from its base.
+    base: String,
+    /// Holds a copy of the index, to which the new files have been announced.
+    scratch: TempDir,
+    /// Settings of the repository's own that name a program, and are emptied: to look is not to trust.
+    overrides: Vec<String>,
+}
+
+fn own_programs(folder: &Path) -> Vec<String> {
+    let filters =
+        ask(folder, &["config", "--show-scope", "--name-only", "--get-regexp", r"^filter\."])
+            .unwrap_or_default();
+    let own = filters
+        .lines()
+        .filter_map(|line| line.split_once('\t'))
+        .filter(|(scope, _)| ["local", "worktree"].contains(scope));
+    own.map(|(_, key)| key).chain(["core.fsmonitor"]).map(String::from).collect()
+}
+
+fn fork_point(folder: &Path) -> Result<String> {
+    let branch = ask(folder, &["symbolic-ref", "--short", "HEAD"])?;
+    ask(
+        folder,
+        &["merge-base", "--end-of-options", &ask(folder, &["config", &base_key(&branch)])?, "HEAD"],
+    )
+}
+
+impl Comparison {
+    pub fn of(folder: &Path) -> Result<Self> {
+        if !folder.is_dir() {
+            return Err(Error::Refused(format!("the folder {} is gone", folder.display())));
+        }
+        let index = folder.join(ask(folder, &["rev-parse", "--git-path", "index"])?);
+        let base = fork_point(folder).or_else(|_| ask(folder, &["rev-parse", "--verify", "HEAD"]));
+        let base = base.or_else(|_| ask(folder, &["hash-object", "-t", "tree", "--stdin"]))?;
+        let comparison = Self {
+            folder: folder.to_owned(),
+            base,
+            scratch: tempfile::tempdir()?,
+            overrides: own_programs(folder),
+        };
+        if std::fs::copy(&index, comparison.index()).is_ok() {
+            // Its time is what git tells a fresh edit by.
+            std::fs::File::open(comparison.index())?.set_modified(index.metadata()?.modified()?)?;
+        }
+        // It goes on past a file that it cannot read, but then still fails.
+        let _ = output(&mut comparison.git(&[
+            "-c",
+            "core.hooksPath=/dev/null",
+            "add",
+            "--intent-to-add",
+            "--ignore-errors",
+            ".",
+        ]));
+        Ok(comparison)
+    }
+
+    fn index(&self) -> PathBuf {
+        self.scratch.path().join("index")
+    }
+
+    fn git(&self, arguments: &[&str]) -> Command {
+        let mut command = git(&self.folder, arguments);
+        command
+            .env("GIT_INDEX_FILE", self.index())
+            .env("GIT_CONFIG_COUNT", self.overrides.len().to_string());
+        for (index, key) in self.overrides.iter().enumerate() {
+            command
+                .env(format!("GIT_CONFIG_KEY_{index}"), key)
+                .env(format!("GIT_CONFIG_VALUE_{index}"), "");
+        }
+        command
+    }
+
+    /// `git diff`, with these options.
+    pub fn command(&self, options: &[&str]) -> Command {
+        self.git(
+            &[
+                &["diff", "--find-renames", "--relative", "--ignore-submodules=dirty"],
+                options,
+                &[&self.base, "--", "."],
+            ]
+            .concat(),
+        )
+    }
+
+    /// In whole lines, and whether there was more.
+    pub fn patch(&self, most_bytes: usize) -> Result<(String, bool)> {
+        let mut diff = self
+            .command(&PLAIN)
+            .stdout(Stdio::piped())
+            .stderr(Stdio::null())
+            .spawn()
+            .map_err(Error::Unavailable)?;
+        let mut patch = Vec::new();
+        let read = diff
+            .stdout
+            .take()
+            .map(|output| output.take(most_bytes as u64 + 1).read_to_end(&mut patch));
+        let (status, is_cut) = (diff.wait()?, patch.len() > most_bytes);
+        read.transpose()?;
+        if is_cut {
+            patch
+                .truncate(patch.iter().rposition(|&byte| byte == b'\n').map_or(0, |last| last + 1));
+        } else if !status.success() {
+            return Err(Error::Git(format!("`git diff` fails in {}", self.folder.display())));
+        }
+        Ok((String::from_utf8_lossy(&patch).into_owned(), is_cut))
+    }
+}

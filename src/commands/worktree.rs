@@ -1,0 +1,79 @@
+//! `worktree` and `diff`.
+
+use std::io::{self, Write};
+use std::path::Path;
+use std::process::ExitCode;
+
+use anyhow::{Result, bail};
+use cotter_api::{Client, ListQuery};
+use cotter_git::{Comparison, Repository};
+use cotter_session::Home;
+use serde_json::json;
+
+use crate::cli::{Diff, Worktree};
+use crate::failure::say;
+use crate::show::table::{self, Cell};
+use crate::show::{self, Format};
+
+pub async fn run(daemon: &Client, command: Worktree, format: Format) -> Result<()> {
+    let repository = Repository::around(&std::env::current_dir()?)?;
+    let sessions = daemon.sessions(&ListQuery::default()).await?;
+    let users = |folder: &Path| {
+        let inside = sessions.iter().filter(|session| Path::new(&session.cwd).starts_with(folder));
+        inside.map(|session| session.name.as_str()).collect::<Vec<_>>()
+    };
+    if let Worktree::Rm { name, force } = command {
+        let worktree = repository.find(&name)?;
+        if let Some(user) = users(&worktree.path).first() {
+            bail!(
+                "session {user} works in that worktree; `cotter kill {}` ends it",
+                show::quoted(user)
+            );
+        }
+        return Ok(repository.remove(&worktree, force)?);
+    }
+    let (mut all, mut rows) = (
+        Vec::new(),
+        vec![["NAME", "BRANCH", "UNCOMMITTED", "UNMERGED", "SESSIONS", "FOLDER"].map(Cell::from)],
+    );
+    for worktree in repository.worktrees()? {
+        let ((files, commits), users) = (repository.unsaved(&worktree)?, users(&worktree.path));
+        let cotter_git::Worktree { name, path, branch } = worktree;
+        let cells = [
+            name.clone(),
+            branch.clone().unwrap_or_default(),
+            show::count(files as u64, "file"),
+            show::count(commits as u64, "commit"),
+            users.join(", "),
+            table::folder(&path.to_string_lossy(), 60),
+        ];
+        rows.push(cells.each_ref().map(|text| text.as_str().into()));
+        all.push(json!({"name": name, "path": path, "branch": branch, "uncommitted": files, "unmerged": commits, "sessions": users}));
+    }
+    match format {
+        Format::Json => show::json(&all)?,
+        Format::Text if all.is_empty() => {
+            say("no worktrees; `cotter new --worktree NAME` makes one")
+        }
+        Format::Text => anstream::stdout().write_all(table::render(&rows).as_bytes())?,
+    }
+    Ok(())
+}
+
+/// Git shows it, with the user's own pager and colours.
+pub fn diff(home: &Home, daemon: &Client, diff: &Diff, format: Format) -> Result<ExitCode> {
+    let folder = home.find(&diff.session)?;
+    if format == Format::Json {
+        show::json(&super::block_on(daemon.changes(folder.id.as_str()))?)?;
+        return Ok(ExitCode::SUCCESS);
+    }
+    let comparison = Comparison::of(folder.description()?.cwd.as_ref())?;
+    io::stdout().flush()?;
+    let status = comparison.command(if diff.stat { &["--stat"] } else { &[] }).status()?;
+    // With no code, its reader has had enough.
+    Ok(if status.code().is_none_or(|code| code == 0) {
+        ExitCode::SUCCESS
+    } else {
+        ExitCode::FAILURE
+    })
+}
