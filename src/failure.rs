@@ -26,6 +26,23 @@ pub fn problem_in(error: &anyhow::Error) -> Option<&Problem> {
     }
 }
 
+pub fn unless_missing<T>(
+    answer: Result<T, cotter_api::Error>,
+) -> Result<Option<T>, cotter_api::Error> {
+    match answer {
+        Err(cotter_api::Error::Problem(problem)) if problem.error == Code::NotFound => Ok(None),
+        answer => answer.map(Some),
+    }
+}
+
+/// Says once that a command waits for a host.
+pub fn tell_of_cut(problem: &Problem) {
+    static TOLD: std::sync::Once = std::sync::Once::new();
+    if problem.error == Code::HostDown {
+        TOLD.call_once(|| say(format_args!("{problem}; waiting for it")));
+    }
+}
+
 fn is_not_found(error: &anyhow::Error) -> bool {
     matches!(error.downcast_ref(), Some(cotter_git::Error::NoWorktree(_)))
         || problem_in(error).is_some_and(|problem| problem.error == Code::NotFound)

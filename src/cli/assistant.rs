@@ -12,6 +12,9 @@ pub struct Tool {
     /// The folder to work in
     #[arg(long, value_name = "FOLDER", default_value = ".")]
     pub cwd: PathBuf,
+    /// Run it on this host, where the folder is below the home folder
+    #[arg(long, value_name = "NAME")]
+    pub host: Option<String>,
 }
 
 #[derive(Args)]
@@ -40,6 +43,12 @@ pub struct Agent {
     /// Work in this git worktree, which is made with its branch if need be
     #[arg(short, long, value_name = "NAME")]
     pub worktree: Option<String>,
+    /// Run its tools on this host; the conversation and the keys stay here
+    #[arg(long, value_name = "NAME", conflicts_with = "worktree")]
+    pub host: Option<String>,
+    /// With --host: the folder to work in there [default: the home folder]
+    #[arg(long, value_name = "FOLDER", requires = "host")]
+    pub cwd: Option<PathBuf>,
     /// Name the conversation
     #[arg(short, long, value_parser = NonEmptyStringValueParser::new())]
     pub name: Option<String>,

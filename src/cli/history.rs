@@ -22,6 +22,9 @@ pub struct Among {
     /// Up to this time, or to the end of this date
     #[arg(long, value_name = "WHEN")]
     pub until: Option<String>,
+    /// On every host too; a conversation that was copied counts once
+    #[arg(long)]
+    pub all_hosts: bool,
 }
 
 pub fn agent(wanted: &str) -> Result<String, String> {

@@ -6,6 +6,7 @@ pub mod completion;
 pub mod dates;
 mod fleet;
 mod history;
+mod hosts;
 mod web;
 
 use std::ffi::OsString;
@@ -21,10 +22,11 @@ use cotter_session::Name;
 use cotter_wire::Size;
 pub use fleet::{Diff, Manager, Service, Wake, Worktree};
 pub use history::{Among, Export, History, Resume, Search, Usage, agent};
+pub use hosts::{Host, Move, NewHost, Setup};
 pub use web::{Devices, Token, Web, WebCommand};
 
 const AFTER_HELP: &str = "\
-A SESSION is its name, its id, or the start of its id; so is a CONVERSATION.
+A SESSION is its name, its id, or the start of its id; so is a CONVERSATION. On a host it is HOST:SESSION.
 Exit status: 0 done, 1 failed, 2 wrong usage, 3 the agent needs a person, 4 not found, 124 timed out.";
 
 /// Keeps coding agents alive, and turns what they write into one live conversation.
@@ -122,6 +124,14 @@ pub enum Command {
     /// List and remove git worktrees
     #[command(subcommand)]
     Worktree(Worktree),
+    /// Add and list other machines
+    #[command(subcommand)]
+    Host(Host),
+    /// Carry an agent, its conversation and its changes to another machine
+    Move(Move),
+    /// Serve another machine's cotter on the standard streams
+    #[command(hide = true)]
+    Bridge,
     /// Forget sessions that sleep or have ended
     Rm {
         #[arg(required = true, value_name = "SESSION")]
@@ -155,7 +165,10 @@ pub struct New {
     /// [default: the command's name]
     #[arg(short, long)]
     pub name: Option<Name>,
-    /// The folder to start in [default: this one]
+    /// Start it on this host
+    #[arg(long, value_name = "NAME")]
+    pub host: Option<String>,
+    /// The folder to start in [default: this one, or the home folder on a host]
     #[arg(long, value_name = "FOLDER")]
     pub cwd: Option<PathBuf>,
     /// Start in this git worktree, which is made with its branch if need be
@@ -264,8 +277,8 @@ pub struct Screen {
 pub struct Keys {
     pub session: String,
     /// Keys such as Enter, Esc, Up, C-c, M-x, S-Tab or y; typed after any text
-    #[arg(group = "input", value_name = "KEY")]
-    pub keys: Vec<Key>,
+    #[arg(group = "input", value_name = "KEY", value_parser = |name: &str| name.parse::<Key>().map(|_| name.to_owned()))]
+    pub keys: Vec<String>,
     /// Type this text as it is
     #[arg(long, group = "input", allow_hyphen_values = true)]
     pub text: Option<OsString>,

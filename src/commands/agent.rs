@@ -6,6 +6,7 @@ use std::time::Duration;
 
 use anyhow::{Result, bail};
 use cotter_agents::builtin::Builtin;
+use cotter_agents::builtin::records::Workplace;
 use cotter_agents::{Agent as _, Binding, Setting};
 use cotter_api::{Client, Code, Problem, Verdict};
 use cotter_assistant::{Options, saved, terminal};
@@ -99,8 +100,9 @@ pub async fn run(home: &Home, daemon: &Client, agent: Agent, format: Format) -> 
     gone.and_then(|gone| cotter_git::find_moved(&gone, &here))
         .map(std::env::set_current_dir)
         .transpose()?;
-    let Agent { prompt, print, model, base_url, yes, name, .. } = agent;
-    let options = Options { model, base_url, allows_all: yes, name, resume };
+    let Agent { prompt, print, model, base_url, yes, name, host, cwd, .. } = agent;
+    let workplace = host.map(|host| Workplace { host, cwd: cwd.unwrap_or_default() });
+    let options = Options { model, base_url, allows_all: yes, name, resume, workplace };
     let Some(prompt) = print.map(with_piped_text).transpose()? else {
         if !io::stdin().is_terminal() || !io::stdout().is_terminal() {
             return Err(Usage(

@@ -6,6 +6,7 @@ use anyhow::{Result, bail};
 use cotter_api::{Answer, Choice, Client, Session};
 use cotter_session::Home;
 
+use super::target::address;
 use crate::cli::Request;
 use crate::failure::Usage;
 use crate::show::{self, Format};
@@ -17,7 +18,7 @@ pub async fn run(
     choice: Choice,
     format: Format,
 ) -> Result<()> {
-    let session = home.find(&which.session)?.id.to_string();
+    let session = address(home, &which.session)?;
     let request_id = match which.request {
         Some(id) => id,
         None => confirm(&daemon.explain(&session).await?.session, &choice)?,
@@ -30,7 +31,7 @@ fn confirm(session: &Session, choice: &Choice) -> Result<String> {
     let Some(request) = session.status.question() else {
         bail!(
             "there is nothing to answer: {}",
-            show::status::summary(session.name.as_str(), &session.status)
+            show::status::summary(&session.label(), &session.status)
         );
     };
     anstream::stderr().write_all(show::status::request(request).as_bytes())?;
@@ -46,12 +47,16 @@ fn confirm(session: &Session, choice: &Choice) -> Result<String> {
         Choice::Deny { .. } => "Deny this",
         Choice::Text { .. } => "Give your answer to this",
     };
-    write!(io::stderr(), "{verb}? [y/N] ")?;
-    let reply = io::stdin().lines().next().transpose()?.unwrap_or_default();
-    if !["y", "yes"].contains(&reply.trim().to_lowercase().as_str()) {
+    if !agrees(verb)? {
         bail!("nothing was answered");
     }
     Ok(request.request_id.clone())
+}
+
+pub fn agrees(question: &str) -> io::Result<bool> {
+    write!(io::stderr(), "{question}? [y/N] ")?;
+    let reply = io::stdin().lines().next().transpose()?.unwrap_or_default();
+    Ok(["y", "yes"].contains(&reply.trim().to_lowercase().as_str()))
 }
 
 fn done(session: &Session, format: Format) -> Result<()> {
@@ -59,11 +64,11 @@ fn done(session: &Session, format: Format) -> Result<()> {
 }
 
 pub async fn interrupt(home: &Home, daemon: &Client, session: &str, format: Format) -> Result<()> {
-    done(&daemon.interrupt(home.find(session)?.id.as_str()).await?, format)
+    done(&daemon.interrupt(&address(home, session)?).await?, format)
 }
 
 pub async fn status(home: &Home, daemon: &Client, session: &str, format: Format) -> Result<()> {
-    let explained = daemon.explain(home.find(session)?.id.as_str()).await?;
+    let explained = daemon.explain(&address(home, session)?).await?;
     Ok(if format == Format::Json {
         show::json(&explained)
     } else {

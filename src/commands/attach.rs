@@ -4,10 +4,11 @@ use std::process::ExitCode;
 use anyhow::{Result, bail};
 use cotter_api::{Client, Code, ListQuery, Problem};
 use cotter_screen::keys::DetachKey;
-use cotter_session::{Error, Folder, Home, Name, SessionId, environment};
-use cotter_wire::{Cause, Role};
+use cotter_session::{Error, Home, Name, SessionId, environment};
+use cotter_wire::{Cause, Exit, Role};
 
 use super::block_on;
+use super::target::Target;
 use crate::cli::Attach;
 use crate::failure::Usage;
 
@@ -22,8 +23,9 @@ pub fn require_terminal(instead: &str) -> Result<(), Usage> {
 
 pub fn run(home: &Home, daemon: &Client, attach: Attach) -> Result<ExitCode> {
     let config = home.config()?;
-    let folder = match &attach.session {
-        Some(session) => home.find(session)?,
+    let role = if attach.read_only { Role::ReadOnly } else { Role::Driver };
+    let target = match &attach.session {
+        Some(session) => Target::find(home, session)?,
         None if environment::enclosing_session().is_some() => {
             return Err(Usage(
                 "this terminal is inside a session; name the one to show in it, or detach first"
@@ -31,7 +33,11 @@ pub fn run(home: &Home, daemon: &Client, attach: Attach) -> Result<ExitCode> {
             )
             .into());
         }
-        None => last_active(home, daemon)?,
+        None => Target::find(home, &last_active(daemon)?)?,
+    };
+    let folder = match target {
+        Target::Here(folder) => folder,
+        Target::Afar(address) => return super::afar::attach(home, daemon, &address, role),
     };
     let name = folder.description()?.name;
     if encloses_this_terminal(home, &folder.id) {
@@ -47,7 +53,6 @@ pub fn run(home: &Home, daemon: &Client, attach: Attach) -> Result<ExitCode> {
             folder.point_ssh_agent_at(socket.as_ref());
         }
     }
-    let role = if attach.read_only { Role::ReadOnly } else { Role::Driver };
     let attachment = Attachment { home, name: &name, role, detach_key: config.detach_key };
     let woken = match attach.read_only || folder.holder().is_some() {
         true => None,
@@ -67,14 +72,17 @@ pub fn run(home: &Home, daemon: &Client, attach: Attach) -> Result<ExitCode> {
     )?)
 }
 
-fn last_active(home: &Home, daemon: &Client) -> Result<Folder> {
+fn last_active(daemon: &Client) -> Result<String> {
     let sessions = block_on(daemon.sessions(&ListQuery::default()))?;
 
     let none = || {
         Problem::new(Code::NotFound, "there is no session to attach to; `cotter new` starts one")
     };
-    Ok(home
-        .folder(sessions.into_iter().max_by_key(|session| session.active_at).ok_or_else(none)?.id))
+    Ok(sessions
+        .iter()
+        .max_by_key(|session| (session.host.is_none(), session.active_at))
+        .ok_or_else(none)?
+        .address())
 }
 
 /// Whether this terminal is the session's own, or that of one which is shown in it.
@@ -102,32 +110,37 @@ pub struct Attachment<'a> {
 }
 
 impl Attachment<'_> {
-    /// Ends as the program did, or with success on detaching.
     pub fn run(&self, holder: cotter_session::Client) -> cotter_session::Result<ExitCode> {
         let attached = cotter_session::attach(holder, self.role, self.detach_key, || {
             super::daemon::start_quietly(self.home)
         });
-        match attached {
-            Ok(Some(exit)) => {
-                if exit.cause == Cause::Rest {
-                    crate::failure::say(Error::Asleep(self.name.to_string()));
-                }
-                Ok(ExitCode::from(exit.code as u8))
+        conclude(self.name.as_str(), attached)
+    }
+}
+
+/// Ends as the program did, or with success on detaching.
+pub fn conclude(
+    name: &str,
+    attached: cotter_session::Result<Option<Exit>>,
+) -> cotter_session::Result<ExitCode> {
+    match attached {
+        Ok(Some(exit)) => {
+            if exit.cause == Cause::Rest {
+                crate::failure::say(Error::Asleep(name.to_owned()));
             }
-            Ok(None) => {
-                let name = crate::show::quoted(self.name.as_str());
-                // What a program drew below its cursor would be mixed into the shell's next lines.
-                let _ =
-                    writeln!(io::stderr(), "\n\x1b[J[detached; `cotter attach {name}` goes back]");
-                Ok(ExitCode::SUCCESS)
-            }
-            Err(Error::Io(error)) if error.kind() == io::ErrorKind::UnexpectedEof => {
-                Err(Error::Io(io::Error::other(format!(
-                    "lost session {}: its holder was killed; attaching again wakes it",
-                    self.name
-                ))))
-            }
-            Err(error) => Err(error),
+            Ok(ExitCode::from(exit.code as u8))
         }
+        Ok(None) => {
+            let name = crate::show::quoted(name);
+            // What a program drew below its cursor would be mixed into the shell's next lines.
+            let _ = writeln!(io::stderr(), "\n\x1b[J[detached; `cotter attach {name}` goes back]");
+            Ok(ExitCode::SUCCESS)
+        }
+        Err(Error::Io(error)) if error.kind() == io::ErrorKind::UnexpectedEof => {
+            Err(Error::Io(io::Error::other(format!(
+                "lost session {name}: its holder was killed; attaching again wakes it"
+            ))))
+        }
+        Err(error) => Err(error),
     }
 }

@@ -4,7 +4,9 @@ use std::io::{self, IsTerminal};
 use std::time::Duration;
 
 use anyhow::{Context, Result};
-use cotter_api::{Client, Filter, Found, HistoryQuery, Progress, SearchQuery, Summary, UsageQuery};
+use cotter_api::{
+    AllHosts, Client, Filter, Found, HistoryQuery, Progress, SearchQuery, Summary, UsageQuery,
+};
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
 use jiff::tz::TimeZone;
 use jiff::{Timestamp, Zoned};
@@ -63,6 +65,10 @@ pub fn here() -> Result<String> {
 }
 
 impl Among {
+    pub fn hosts(&self) -> AllHosts {
+        AllHosts { all_hosts: self.all_hosts }
+    }
+
     pub fn filter(self, zone: TimeZone) -> Result<Filter> {
         let now = Zoned::new(Timestamp::now(), zone);
         let [since, until] = [self.since, self.until]
@@ -76,7 +82,7 @@ impl Among {
 }
 
 pub async fn list(daemon: &Client, history: cli::History, format: Format) -> Result<()> {
-    let filter = history.among.filter(TimeZone::system())?;
+    let (hosts, filter) = (history.among.hosts(), history.among.filter(TimeZone::system())?);
     let is_cut = format == Format::Text
         && history.limit.is_none()
         && !history.all
@@ -84,11 +90,12 @@ pub async fn list(daemon: &Client, history: cli::History, format: Format) -> Res
     let query = HistoryQuery { limit: history.limit.or(is_cut.then_some(SCREENFUL + 1)) };
     if format == Format::Json {
         return print(
-            with_progress(daemon, daemon.history::<Box<RawValue>>(&filter, &query)).await?,
+            with_progress(daemon, daemon.history::<Box<RawValue>>(&filter, &hosts, &query)).await?,
             show::json,
         );
     }
-    let mut listed = with_progress(daemon, daemon.history::<Vec<Summary>>(&filter, &query)).await?;
+    let mut listed =
+        with_progress(daemon, daemon.history::<Vec<Summary>>(&filter, &hosts, &query)).await?;
     if is_cut && listed.found.len() > SCREENFUL {
         listed.found.truncate(SCREENFUL);
         listed.notes.push(format!("these are the newest {SCREENFUL}; --all lists the rest"));
@@ -109,9 +116,8 @@ pub async fn search(daemon: &Client, search: cli::Search, format: Format) -> Res
     let q = search.words.iter().map(term).collect::<Vec<_>>().join(" ");
     let query =
         SearchQuery { q, limit: search.limit.or((format == Format::Text).then_some(USUAL_HITS)) };
-    let mut hits =
-        with_progress(daemon, daemon.search(&search.among.filter(TimeZone::system())?, &query))
-            .await?;
+    let (hosts, filter) = (search.among.hosts(), search.among.filter(TimeZone::system())?);
+    let mut hits = with_progress(daemon, daemon.search(&filter, &hosts, &query)).await?;
     if format == Format::Json {
         return print(hits, show::json);
     }
@@ -127,10 +133,13 @@ pub async fn usage(daemon: &Client, usage: cli::Usage, format: Format) -> Result
     let query =
         UsageQuery { by: usage.by, tz: usage.timezone.or_else(|| std::env::var("TZ").ok()) };
     let zone = query.zone().map_err(Usage)?;
-    let filter = usage.among.filter(zone.clone())?;
-    print(with_progress(daemon, daemon.usage(&filter, &query)).await?, |report| match format {
-        Format::Json => show::json(report),
-        Format::Text if usage.csv => show::usage::csv(report, usage.by),
-        Format::Text => show::usage::table(report, usage.by, &zone),
-    })
+    let (hosts, filter) = (usage.among.hosts(), usage.among.filter(zone.clone())?);
+    print(
+        with_progress(daemon, daemon.usage(&filter, &hosts, &query)).await?,
+        |report| match format {
+            Format::Json => show::json(report),
+            Format::Text if usage.csv => show::usage::csv(report, usage.by),
+            Format::Text => show::usage::table(report, usage.by, &zone),
+        },
+    )
 }

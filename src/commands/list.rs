@@ -35,13 +35,13 @@ async fn follow(daemon: &Client, query: ListQuery, format: Format) -> Result<()>
         .into_iter()
         .filter(|session| !query.all && session.status.activity == Activity::Exited);
     let mut shown: HashMap<_, Session> =
-        already_ended.map(|session| (session.id.clone(), session)).collect();
+        already_ended.map(|session| (session.address(), session)).collect();
     let print = |session: Session| {
         let reads_alike = |before: &Session| {
             format == Format::Text && show::sessions::gist(before) == show::sessions::gist(&session)
         };
         if shown
-            .insert(session.id.clone(), session.clone())
+            .insert(session.address(), session.clone())
             .is_some_and(|before| !session.is_news_since(&before) || reads_alike(&before))
         {
             return Ok(());

@@ -3,18 +3,19 @@
 use anyhow::Result;
 use cotter_api::{Client, Code, ListQuery, Problem, Session};
 use cotter_conversation::status::Activity;
-use cotter_session::{Home, Name, SessionId};
+use cotter_session::{Home, Name};
 use futures_util::future::join_all;
 use serde_json::json;
 
 use super::history::with_progress;
+use super::target::{Target, address};
 use crate::cli::{Kill, Which};
-use crate::failure::say;
+use crate::failure::{say, unless_missing};
 use crate::show::{self, Format};
 
-pub fn find_all(home: &Home, wanted: &[String]) -> Result<Vec<SessionId>> {
+pub fn find_all(home: &Home, wanted: &[String]) -> Result<Vec<String>> {
     let mut ids =
-        wanted.iter().map(|session| Ok(home.find(session)?.id)).collect::<Result<Vec<_>>>()?;
+        wanted.iter().map(|session| Ok(address(home, session)?)).collect::<Result<Vec<_>>>()?;
     ids.sort();
     ids.dedup();
     Ok(ids)
@@ -43,7 +44,7 @@ pub async fn find_which(
     daemon: &Client,
     which: &Which,
     meant: Members,
-) -> Result<Vec<SessionId>> {
+) -> Result<Vec<String>> {
     let mut ids = find_all(home, &which.sessions)?;
     if let Some(group) = &which.group {
         let members = daemon.sessions(&ListQuery { all: true, group: Some(group.clone()) }).await?;
@@ -60,7 +61,7 @@ pub async fn find_which(
                 .filter(|member| {
                     meant == Members::All || member.status.activity != Activity::Exited
                 })
-                .map(|member| member.id),
+                .map(|member| member.address()),
         );
     }
     Ok(ids)
@@ -72,7 +73,7 @@ pub async fn kill(home: &Home, daemon: &Client, kill: Kill, format: Format) -> R
     // Ending the session that this command runs in ends the command, so that comes last.
     let own = ids
         .extract_if(.., |id| {
-            Some(&*id) == cotter_session::environment::enclosing_session().as_ref()
+            cotter_session::environment::enclosing_session().is_some_and(|own| own.as_str() == id)
         })
         .next();
     let mut results = join_all(ids.iter().map(|id| daemon.kill(id.as_str(), &request))).await;
@@ -83,7 +84,7 @@ pub async fn kill(home: &Home, daemon: &Client, kill: Kill, format: Format) -> R
         .iter()
         .filter(|session| session.status.activity != Activity::Exited)
     {
-        say(format_args!("session {} got the signal, and is still running", survivor.name));
+        say(format_args!("session {} got the signal, and is still running", survivor.label()));
     }
     Ok(())
 }
@@ -105,11 +106,13 @@ pub async fn rename(
     name: Name,
     format: Format,
 ) -> Result<()> {
-    let renamed = match home.find(session) {
-        Err(cotter_session::Error::NotFound(_)) => {
-            json!(with_progress(daemon, daemon.name_conversation(session, name)).await?)
-        }
-        found => json!(daemon.rename(found?.id.as_str(), name).await?),
+    let as_session = match Target::find(home, session) {
+        Err(cotter_session::Error::NotFound(_)) => None,
+        found => unless_missing(daemon.rename(found?.address(), name.clone()).await)?,
+    };
+    let renamed = match as_session {
+        Some(session) => json!(session),
+        None => json!(with_progress(daemon, daemon.name_conversation(session, name)).await?),
     };
     if format == Format::Json {
         show::json(&renamed)?;

@@ -1,16 +1,20 @@
 //! What each command does.
 
+pub mod afar;
 mod agent;
 mod answer;
 mod attach;
+mod bridge;
 mod daemon;
 mod doctor;
 mod export;
 mod history;
 mod hooks;
+mod host;
 mod list;
 mod manage;
 mod mcp;
+mod moving;
 mod new;
 mod pages;
 mod read;
@@ -18,6 +22,7 @@ mod resume;
 mod send;
 mod service;
 mod sleep;
+mod target;
 mod terminal;
 mod tool;
 mod wait;
@@ -57,6 +62,9 @@ pub fn run(cli: Cli) -> Result<ExitCode> {
         Command::Wait(wait) => return block_on(wait::run(home, daemon, wait, format)),
         Command::Agent(agent) => return block_on(agent::run(home, daemon, *agent, format)),
         Command::Web(web) => return block_on(web::run(daemon, *web, format)),
+        Command::Host(command) => block_on(host::run(home, daemon, command, format)),
+        Command::Move(asked) => block_on(moving::run(home, daemon, asked, format)),
+        Command::Bridge => bridge::run(home),
         Command::Pair => block_on(web::pair(daemon, format)),
         Command::Devices { command } => block_on(web::devices(daemon, command, format)),
         Command::Token(command) => block_on(web::token(daemon, command, format)),
@@ -83,8 +91,8 @@ pub fn run(cli: Cli) -> Result<ExitCode> {
         Command::Approve(request) => answer(request, Choice::Approve),
         Command::Deny { request, reason } => answer(request, Choice::Deny { reason }),
         Command::Answer { request, text } => answer(request, Choice::Text { text }),
-        Command::Screen(screen) => terminal::screen(home, &screen, format),
-        Command::Keys(keys) => terminal::keys(home, keys),
+        Command::Screen(screen) => terminal::screen(home, daemon, screen, format),
+        Command::Keys(keys) => terminal::keys(home, daemon, keys),
         Command::Ls(list) => block_on(list::run(daemon, list, format)),
         Command::Read(read) => block_on(read::run(home, daemon, *read, format)),
         Command::Kill(kill) => block_on(manage::kill(home, daemon, kill, format)),

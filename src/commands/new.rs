@@ -37,6 +37,9 @@ pub fn request(home: &Home, new: New) -> Result<NewSession> {
 }
 
 pub fn run(home: &Home, daemon: &Client, new: New, format: Format) -> Result<ExitCode> {
+    if let Some(host) = new.host.clone().filter(|host| host != cotter_hosts::LOCAL) {
+        return super::afar::new(home, daemon, &host, new, format);
+    }
     let config = home.config()?;
     if !new.detached {
         require_terminal("add -d before the command to start it detached")?;
@@ -55,10 +58,10 @@ pub fn run(home: &Home, daemon: &Client, new: New, format: Format) -> Result<Exi
     // From the caller's own context, a session has its keychain and limits. From inside another
     // session, it would share that one's fate.
     let (folder, name, note, holder) = if request.parent.is_some() {
-        let session = block_on(daemon.create(&request))?;
+        let session = block_on(daemon.create(None, &request))?;
         (home.folder(session.id), session.name, session.note, None)
     } else {
-        let launched = launch(home, request)?;
+        let launched = launch(home, request, None)?;
         (
             launched.folder,
             launched.description.name,

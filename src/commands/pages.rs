@@ -9,16 +9,19 @@ use cotter_agents::transcript::identify;
 use cotter_api::{Client, EventsQuery, Page, Wait};
 use cotter_conversation::{Event, merge};
 use cotter_daemon::{Feeds, Reader};
-use cotter_session::{Home, SessionId};
+use cotter_session::Home;
 
-use crate::failure::say;
+use super::target::Target;
+use crate::failure::{say, unless_missing};
 use crate::show;
 
 /// The end of a page waits for the next, which may amend it.
 const HELD_BACK: usize = 64;
 
 pub enum Pages<'a> {
-    Session(&'a Client, SessionId),
+    Session(&'a Client, String),
+    /// On a host, which will say which of the two it is.
+    Either(&'a Client, String),
     Conversation(&'a Client, String),
     Local(Box<Reader>),
 }
@@ -63,24 +66,33 @@ impl<'a> Pages<'a> {
 
     /// A session's, or else a conversation's.
     pub fn named(home: &Home, daemon: &'a Client, wanted: &str) -> Result<Self> {
-        Ok(match home.find(wanted) {
+        Ok(match Target::find(home, wanted) {
             Err(cotter_session::Error::NotFound(_)) => {
                 Self::Conversation(daemon, wanted.to_owned())
             }
-            session => Self::Session(daemon, session?.id),
+            Ok(Target::Afar(address)) => Self::Either(daemon, address),
+            session => Self::Session(daemon, session?.address().to_owned()),
         })
     }
 
     pub async fn next(&mut self, query: &EventsQuery) -> Result<Page> {
+        if let Self::Either(daemon, wanted) = self {
+            if let Some(page) = unless_missing(daemon.session_events(wanted, query).await)? {
+                *self = Self::Session(daemon, wanted.clone());
+                return Ok(page);
+            }
+            *self = Self::Conversation(daemon, wanted.clone());
+        }
         Ok(match self {
-            Self::Session(daemon, id) => daemon.session_events(id.as_str(), query).await?,
+            Self::Session(daemon, id) | Self::Either(daemon, id) => {
+                daemon.session_events(id, query).await?
+            }
             Self::Conversation(daemon, wanted) => {
                 let page = daemon.conversation_events(wanted, query).await?;
                 // A name can be given to another meanwhile, and a prefix can stop being unique.
-                page.conversation
-                    .iter()
-                    .filter(|_| query.worker.is_none())
-                    .for_each(|found| found.id.clone_into(wanted));
+                page.conversation.iter().filter(|_| query.worker.is_none()).for_each(|found| {
+                    wanted.replace_range(wanted.find(':').map_or(0, |colon| colon + 1).., &found.id)
+                });
                 page
             }
             Self::Local(reader) => reader.page(query).await?,

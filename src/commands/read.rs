@@ -11,6 +11,7 @@ use cotter_api::{Client, Code, EventsQuery, Page, Problem, Wait};
 use cotter_conversation::status::Activity;
 use cotter_conversation::{Kind, Kinds};
 use cotter_session::Home;
+use cotter_tools::{Environment, Opened};
 use cotter_wire::Bytes;
 use serde_json::json;
 
@@ -67,6 +68,7 @@ pub async fn run(home: &Home, daemon: &Client, read: Read, format: Format) -> Re
         Pages::Conversation(..) => with_progress(daemon, source.next(&query)).await?,
         _ => source.next(&query).await?,
     };
+    daemon.outlast_cuts(read.follow.then_some(crate::failure::tell_of_cut));
     if let Some(call) = read.worker.as_ref().filter(|_| !read.follow) {
         page = await_worker(&mut source, page, &mut query, call).await?;
     }
@@ -76,6 +78,22 @@ pub async fn run(home: &Home, daemon: &Client, read: Read, format: Format) -> Re
             .conversation
             .map(|conversation| conversation.path.context(no_bytes))
             .transpose()?;
+        let host = match &source {
+            Pages::Session(_, address) => daemon.session(address).await?.host,
+            Pages::Conversation(_, wanted) if !home.hosts().is_empty() => {
+                daemon.conversation(wanted).await?.host
+            }
+            _ => None,
+        };
+        if let Some((host, path)) = host.zip(path.as_ref()) {
+            let Opened { mut reader, length } =
+                cotter_assistant::remote(&host, "/".as_ref())?.open(path.as_ref())?;
+            let offset = io::copy(
+                &mut reader.by_ref().take(read.offset.unwrap_or(0).min(length)),
+                &mut io::sink(),
+            )?;
+            return print_range(reader, offset..length, &read, format);
+        }
         let path = path.filter(|path| Path::new(path).exists());
         return path.map_or(Ok(()), |path| raw(path.as_ref(), &read, format));
     }
@@ -112,8 +130,6 @@ async fn await_worker(
 }
 
 fn raw(path: &Path, read: &Read, format: Format) -> Result<()> {
-    /// JSON holds the whole range in memory.
-    const MOST_AS_JSON: u64 = 8 << 20;
     let unreadable = |error| cotter_agents::transcript::OpenError::Io(path.to_owned(), error);
     let metadata = path.metadata().map_err(unreadable)?;
     anyhow::ensure!(
@@ -123,6 +139,19 @@ fn raw(path: &Path, read: &Read, format: Format) -> Result<()> {
     let (mut file, size) = (File::open(path).map_err(unreadable)?, metadata.len());
     let offset = read.offset.unwrap_or(0).min(size);
     file.seek(SeekFrom::Start(offset)).context("cannot seek in the transcript")?;
+    print_range(file, offset..size, read, format)
+}
+
+/// `file` stands at the start of `rest`.
+fn print_range(
+    file: impl io::Read,
+    rest: std::ops::Range<u64>,
+    read: &Read,
+    format: Format,
+) -> Result<()> {
+    /// JSON holds the whole range in memory.
+    const MOST_AS_JSON: u64 = 8 << 20;
+    let (offset, size) = (rest.start, rest.end);
     let mut range = file.take(read.bytes.unwrap_or(u64::MAX).min(size - offset));
     if format == Format::Text {
         return Ok(io::copy(&mut range, &mut io::stdout().lock()).map(drop)?);

@@ -2,14 +2,16 @@ use std::io::Write;
 use std::path::Path;
 use std::process::ExitCode;
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, bail};
 use cotter_api::{Client, Code, Filter, HistoryQuery, Problem, Summary};
 use cotter_daemon::resume::{Plan, plan, session_name};
+use cotter_hosts::on_host;
 use cotter_session::Home;
 use dialoguer::FuzzySelect;
 
 use super::attach::{self, require_terminal};
 use super::history::{here, with_progress};
+use super::target::Target;
 use super::{block_on, new};
 use crate::cli::{Attach, New, Resume};
 use crate::failure::say;
@@ -17,7 +19,8 @@ use crate::show::{self, Format};
 
 async fn list(daemon: &Client, folder: Option<String>) -> Result<Vec<Summary>> {
     let (filter, query) = (Filter { folder, ..Filter::default() }, HistoryQuery::default());
-    let listed = with_progress(daemon, daemon.history(&filter, &query)).await?;
+    let listed =
+        with_progress(daemon, daemon.history(&filter, &Default::default(), &query)).await?;
     listed.notes.iter().for_each(say);
     Ok(listed.found)
 }
@@ -65,17 +68,21 @@ async fn choose(home: &Home, daemon: &Client, resume: &Resume) -> Result<Summary
         (None, _) => latest_here(daemon).await?,
         (Some(wanted), _) => match with_progress(daemon, daemon.conversation(wanted)).await {
             Err(cotter_api::Error::Problem(problem))
-                if problem.error == Code::NotFound && home.find(wanted).is_ok() =>
+                if problem.error == Code::NotFound && Target::find(home, wanted).is_ok() =>
             {
+                let session = daemon.session(wanted).await?;
                 daemon
-                    .conversation(&daemon.session(wanted).await?.conversation.ok_or(problem)?)
+                    .conversation(&on_host(
+                        session.host.as_deref(),
+                        &session.conversation.ok_or(problem)?,
+                    ))
                     .await?
             }
             found => found?,
         },
     };
     Ok(match &chosen.parent {
-        Some(parent) => daemon.conversation(parent).await?,
+        Some(parent) => daemon.conversation(&on_host(chosen.host.as_deref(), parent)).await?,
         None => chosen,
     })
 }
@@ -86,7 +93,16 @@ pub fn run(home: &Home, daemon: &Client, resume: Resume, format: Format) -> Resu
     let plan = || {
         plan(&summary, block_on(daemon.session(name.as_str())).ok(), resume.cwd.clone(), &config)
     };
-    let session = match plan()? {
+    let planned = match &summary.host {
+        None => plan()?,
+        Some(host) if resume.cwd.is_some() || !resume.options.is_empty() => bail!(
+            "on a host it is resumed as it was; `cotter new --host {host}` takes any folder and options"
+        ),
+        Some(host) => {
+            Plan::Join(block_on(daemon.resume(&on_host(Some(host), &summary.id)))?.address())
+        }
+    };
+    let session = match planned {
         Plan::Join(session) => session,
         Plan::Start { name, cwd, mut command } => {
             command.extend(resume.options.iter().cloned());
@@ -104,7 +120,9 @@ pub fn run(home: &Home, daemon: &Client, resume: Resume, format: Format) -> Resu
     if !resume.detached {
         return attach::run(home, daemon, Attach { session: Some(session), read_only: false });
     }
-    drop(block_on(super::sleep::if_asleep(home, daemon, &home.find(&session)?, None))?);
+    if let Target::Here(folder) = Target::find(home, &session)? {
+        drop(block_on(super::sleep::if_asleep(home, daemon, &folder, None))?);
+    }
     match format {
         Format::Json => show::json(&block_on(daemon.session(&session))?)?,
         Format::Text => writeln!(std::io::stdout(), "{session}")?,

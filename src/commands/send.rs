@@ -9,7 +9,8 @@ use cotter_session::Home;
 use jiff::{SignedDuration, Timestamp};
 use tokio::signal::unix::{SignalKind, signal};
 
-use super::wait::time_up;
+use super::target::{Target, address};
+use super::wait::{last_look, time_up};
 use crate::cli::{Queue, Send};
 use crate::failure::{self, say};
 use crate::show::{self, Format};
@@ -28,8 +29,8 @@ pub fn prompt_text(given: String) -> Result<String> {
 }
 
 pub async fn run(home: &Home, daemon: &Client, send: Send, format: Format) -> Result<ExitCode> {
-    let folder = home.find(&send.session)?;
-    let session = folder.id.to_string();
+    let target = Target::find(home, &send.session)?;
+    let session = target.address();
     let prompt = NewPrompt {
         text: prompt_text(send.text)?,
         now: send.now,
@@ -41,11 +42,30 @@ pub async fn run(home: &Home, daemon: &Client, send: Send, format: Format) -> Re
             .filter(|_| !send.queue)
             .and_then(|span| Timestamp::now().checked_add(span).ok()),
     };
-    drop(super::sleep::if_asleep(home, daemon, &folder, None).await?);
+    if let Target::Here(folder) = &target {
+        drop(super::sleep::if_asleep(home, daemon, folder, None).await?);
+    }
     let (mut interrupt, mut terminate) =
         (signal(SignalKind::interrupt())?, signal(SignalKind::terminate())?);
     let key = send.key.unwrap_or_else(|| uuid::Uuid::new_v4().to_string());
-    let mut receipt = daemon.send(&session, &prompt, key).await?;
+    let mut stopped = std::pin::pin!(async {
+        tokio::select! {
+         () = time_up(send.timeout.map(|span| span.saturating_add(WITHDRAWING))) => Verdict::TimedOut,
+         _ = interrupt.recv() => Verdict::Failed,
+         _ = terminate.recv() => Verdict::Failed,
+        }
+    });
+    let unknown = |verdict| {
+        say(format_args!(
+            "its host does not answer; the prompt may have been taken, and `--key {}` sends it only if it was not",
+            show::quoted(&key)
+        ));
+        Ok(failure::exit_status(verdict))
+    };
+    let mut receipt = tokio::select! {
+     receipt = submit(daemon, session, &prompt, &key) => receipt?,
+     verdict = &mut stopped, if matches!(target, Target::Afar(_)) => return unknown(verdict),
+    };
     if send.queue && !send.wait {
         match format {
             Format::Json => show::json(&receipt)?,
@@ -61,14 +81,15 @@ pub async fn run(home: &Home, daemon: &Client, send: Send, format: Format) -> Re
     let (id, stage) =
         (receipt.id.clone(), if send.wait { Stage::Answered } else { Stage::Delivered });
     let stopped_by = tokio::select! {
-        settled = settle(daemon, &session, &id, stage) => return conclude(&send.session, &settled?, format),
-        () = time_up(send.timeout.map(|span| span.saturating_add(WITHDRAWING))) => Verdict::TimedOut,
-        _ = interrupt.recv() => Verdict::Failed,
-        _ = terminate.recv() => Verdict::Failed,
+        settled = settle(daemon, session, &id, stage) => return conclude(&send.session, &settled?, format),
+        verdict = stopped => verdict,
     };
-    receipt = daemon.receipt_now(&session, &id).await?;
+    receipt = match last_look(daemon, daemon.receipt_now(session, &id)).await? {
+        Some(receipt) => receipt,
+        None => return unknown(stopped_by),
+    };
     if receipt.state == Delivery::Queued && !send.queue {
-        receipt = daemon.cancel(&session, &id).await.unwrap_or(receipt);
+        receipt = daemon.cancel(session, &id).await.unwrap_or(receipt);
     }
     let reason = match receipt.state {
         Delivery::Queued | Delivery::Typing | Delivery::Delivered => Some(format!(
@@ -78,6 +99,16 @@ pub async fn run(home: &Home, daemon: &Client, send: Send, format: Format) -> Re
         _ => receipt.reason,
     };
     conclude(&send.session, &Receipt { verdict: stopped_by, reason, ..receipt }, format)
+}
+
+/// A host that is down refuses it at once. One that is lost later is waited for.
+async fn submit(daemon: &Client, session: &str, prompt: &NewPrompt, key: &str) -> Result<Receipt> {
+    let first = daemon.send_once(session, prompt, key).await;
+    daemon.outlast_cuts(Some(failure::tell_of_cut));
+    Ok(match first {
+        Some(answer) => answer,
+        None => daemon.send(session, prompt, key).await,
+    }?)
 }
 
 pub async fn settle(daemon: &Client, session: &str, id: &str, stage: Stage) -> Result<Receipt> {
@@ -105,13 +136,10 @@ pub fn conclude(session: &str, receipt: &Receipt, format: Format) -> Result<Exit
 }
 
 pub async fn queue(home: &Home, daemon: &Client, queue: Queue, format: Format) -> Result<()> {
-    let session = home.find(&queue.session)?.id.to_string();
+    let session = address(home, &queue.session)?;
     Ok(match (queue.cancel, format) {
         (Some(id), Format::Json) => show::json(&daemon.cancel(&session, &id).await?),
-        (Some(id), Format::Text) => {
-            let _: () = drop(daemon.cancel(&session, &id).await?);
-            Ok(())
-        }
+        (Some(id), Format::Text) => return Ok(daemon.cancel(&session, &id).await.map(drop)?),
         (None, Format::Json) => show::json(&daemon.queue(&session).await?),
         (None, Format::Text) => show::status::prompts(&daemon.queue(&session).await?),
     }?)

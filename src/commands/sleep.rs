@@ -5,10 +5,11 @@ use std::process::ExitCode;
 use anyhow::Result;
 use cotter_api::{Client, Code, ListQuery, Problem, Session, Wake};
 use cotter_conversation::status::Activity;
-use cotter_session::{Folder, Home, SessionId, environment, programs};
+use cotter_session::{Folder, Home, environment, programs};
 use futures_util::future::join_all;
 
 use super::manage::{Members, find_all, find_which};
+use super::target::Target;
 use crate::cli::{self, Which};
 use crate::failure::say;
 use crate::show::{self, Format};
@@ -85,24 +86,30 @@ pub async fn wake(
     wake: cli::Wake,
     format: Format,
 ) -> Result<ExitCode> {
-    let mut ids: Vec<SessionId> = find_all(home, &wake.sessions)?;
+    let mut ids = find_all(home, &wake.sessions)?;
     if wake.all {
         let sessions = daemon.sessions(&ListQuery::default()).await?.into_iter();
         ids.extend(
             sessions
                 .filter(|session| session.status.activity == Activity::Asleep)
-                .map(|session| session.id),
+                .map(|session| session.address()),
         );
     }
     let mut results = Vec::new();
     for id in &ids {
-        let (folder, request) = (home.folder(id.clone()), request(wake.rerun)?);
-        let woken = if folder.holder().is_some() {
-            Ok(None)
-        } else {
-            rouse(home, daemon, &folder, request).await
+        let woken = match Target::find(home, id)? {
+            Target::Here(folder) if folder.holder().is_some() => Ok(()),
+            Target::Here(folder) => {
+                rouse(home, daemon, &folder, request(wake.rerun)?).await.map(drop)
+            }
+            // No variable of this machine's goes there.
+            Target::Afar(_) => daemon
+                .wake(id, &Wake { rerun: wake.rerun, ..Wake::default() })
+                .await
+                .map(|woken| woken.note.iter().for_each(say))
+                .map_err(Into::into),
         };
-        match woken.map(drop) {
+        match woken {
             Err(error) if wake.all && needs_asking(&error) => say(error),
             Err(error) => results.push(Err(error)),
             Ok(()) => results.push(daemon.session(id.as_str()).await.map_err(Into::into)),

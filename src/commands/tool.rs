@@ -15,10 +15,14 @@ fn output(tool: &Tool) -> Result<Output, Box<Output>> {
     let input = io::read_to_string(io::stdin())
         .map_err(|error| invalid(format!("Cannot read the arguments: {error}.")))?;
     let call = Call::parse(&tool.name, &input)?;
-    let local = Local::new(&tool.cwd)
+    let tools = match &tool.host {
+        None => Local::new(&tool.cwd).map(Tools::new),
+        Some(host) => cotter_assistant::remote(host, &tool.cwd).map(Tools::new),
+    };
+    let tools = tools
         .map_err(|error| invalid(format!("Cannot work in {}: {error}.", tool.cwd.display())))?;
     let cancel = Cancel::by(&[SIGINT, SIGTERM, SIGHUP]).unwrap_or_default();
-    Ok(Tools::new(local).run(&call, &cancel, &mut |_| {}))
+    Ok(tools.run(&call, &cancel, &mut |_| {}))
 }
 
 pub fn run(tool: &Tool) -> Result<ExitCode> {

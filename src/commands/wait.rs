@@ -1,9 +1,10 @@
 use std::io::{self, Write};
 use std::process::ExitCode;
+use std::time::Duration;
 
-use anyhow::Result;
-use cotter_api::{Client, Goal, Stage, Verdict, WaitQuery, Waited};
-use cotter_session::{Home, SessionId};
+use anyhow::{Context, Result};
+use cotter_api::{Client, Goal, ListQuery, Session, Stage, Verdict, WaitQuery, Waited};
+use cotter_session::Home;
 use futures_util::StreamExt;
 use futures_util::stream::FuturesUnordered;
 use jiff::SignedDuration;
@@ -21,15 +22,28 @@ pub async fn time_up(timeout: Option<SignedDuration>) {
     }
 }
 
+/// For when the time has run out. `None` if that finds a host lost.
+pub async fn last_look<T>(
+    daemon: &Client,
+    look: impl Future<Output = Result<T, cotter_api::Error>>,
+) -> Result<Option<T>> {
+    const PATIENCE: Duration = Duration::from_secs(5);
+    daemon.outlast_cuts(None);
+    match tokio::time::timeout(PATIENCE, look).await.ok().transpose() {
+        Err(cotter_api::Error::Problem(problem)) if problem.is_of_the_link() => Ok(None),
+        seen => Ok(seen?),
+    }
+}
+
 pub async fn wait_on(
     daemon: &Client,
-    session: &SessionId,
+    session: &str,
     query: &WaitQuery,
     timeout: Option<SignedDuration>,
 ) -> Result<Waited> {
     let settled = async {
         loop {
-            match daemon.wait(session.as_str(), query).await {
+            match daemon.wait(session, query).await {
                 Ok(waited) if waited.verdict == Verdict::Pending => {}
                 settled => return settled,
             }
@@ -40,9 +54,19 @@ pub async fn wait_on(
         () = time_up(timeout) => {}
     }
     // However short the time, what already holds counts.
-    let last = daemon
-        .wait(session.as_str(), &WaitQuery { wait: cotter_api::Wait::None, ..query.clone() })
-        .await?;
+    let now = WaitQuery { wait: cotter_api::Wait::None, ..query.clone() };
+    let Some(last) = last_look(daemon, daemon.wait(session, &now)).await? else {
+        let is_it = |seen: &Session| {
+            [seen.address(), seen.label(), seen.id.to_string()].iter().any(|name| name == session)
+        };
+        let seen =
+            daemon.sessions(&ListQuery { all: true, group: None }).await?.into_iter().find(is_it);
+        return Ok(Waited {
+            verdict: Verdict::TimedOut,
+            matched: None,
+            session: seen.context("the time ran out, and its host does not answer")?,
+        });
+    };
     Ok(Waited {
         verdict: if last.verdict == Verdict::Pending { Verdict::TimedOut } else { last.verdict },
         ..last
@@ -52,6 +76,7 @@ pub async fn wait_on(
 pub async fn run(home: &Home, daemon: &Client, wait: Wait, format: Format) -> Result<ExitCode> {
     let meant = if wait.goal == Some(cli::Goal::Exit) { Members::All } else { Members::Running };
     let sessions = manage::find_which(home, daemon, &wait.which, meant).await?;
+    daemon.outlast_cuts(Some(failure::tell_of_cut));
     if let Some(id) = &wait.prompt {
         let [session] = &sessions[..] else {
             return Err(Usage("--prompt goes with one session".to_owned()).into());
@@ -92,10 +117,10 @@ pub async fn run(home: &Home, daemon: &Client, wait: Wait, format: Format) -> Re
     }
 
     for Waited { verdict, session, .. } in &all {
-        let summary = show::status::summary(session.name.as_str(), &session.status);
+        let summary = show::status::summary(&session.label(), &session.status);
         match verdict {
             Verdict::Done if format == Format::Text && wait.any => {
-                writeln!(io::stdout(), "{}", session.name)?
+                writeln!(io::stdout(), "{}", session.label())?
             }
             Verdict::Done => {}
             Verdict::TimedOut => say(format_args!("the time ran out; {summary}")),

@@ -1,15 +1,16 @@
 //! `worktree` and `diff`.
 
-use std::io::{self, Write};
+use std::io::{self, IsTerminal, Write};
 use std::path::Path;
 use std::process::ExitCode;
 
-use anyhow::{Result, bail};
-use cotter_api::{Client, ListQuery};
+use anyhow::{Result, bail, ensure};
+use cotter_api::{Changes, Client, ListQuery};
 use cotter_git::{Comparison, Repository};
 use cotter_session::Home;
 use serde_json::json;
 
+use super::target::Target;
 use crate::cli::{Diff, Worktree};
 use crate::failure::say;
 use crate::show::table::{self, Cell};
@@ -19,7 +20,9 @@ pub async fn run(daemon: &Client, command: Worktree, format: Format) -> Result<(
     let repository = Repository::around(&std::env::current_dir()?)?;
     let sessions = daemon.sessions(&ListQuery::default()).await?;
     let users = |folder: &Path| {
-        let inside = sessions.iter().filter(|session| Path::new(&session.cwd).starts_with(folder));
+        let inside = sessions.iter().filter(|session| {
+            session.host.is_none() && Path::new(&session.cwd).starts_with(folder)
+        });
         inside.map(|session| session.name.as_str()).collect::<Vec<_>>()
     };
     if let Worktree::Rm { name, force } = command {
@@ -60,13 +63,30 @@ pub async fn run(daemon: &Client, command: Worktree, format: Format) -> Result<(
     Ok(())
 }
 
-/// Git shows it, with the user's own pager and colours.
-pub fn diff(home: &Home, daemon: &Client, diff: &Diff, format: Format) -> Result<ExitCode> {
-    let folder = home.find(&diff.session)?;
-    if format == Format::Json {
-        show::json(&super::block_on(daemon.changes(folder.id.as_str()))?)?;
-        return Ok(ExitCode::SUCCESS);
+fn print(changes: &Changes, diff: &Diff, format: Format) -> Result<()> {
+    match format {
+        Format::Json => return Ok(show::json(changes)?),
+        Format::Text if !changes.is_repository => bail!("its folder is not in a git repository"),
+        Format::Text if diff.stat => show::untrusted(&cotter_git::statistics(&changes.patch)?)?,
+        Format::Text if io::stdout().is_terminal() => show::untrusted(&changes.patch)?,
+        Format::Text => io::stdout().write_all(changes.patch.as_bytes())?,
     }
+    ensure!(
+        !changes.truncated,
+        "that is only its first 4 MiB; `git diff` in that session shows all"
+    );
+    Ok(())
+}
+
+/// On this machine git shows it, with the user's own pager and colours.
+pub fn diff(home: &Home, daemon: &Client, diff: &Diff, format: Format) -> Result<ExitCode> {
+    let folder = match Target::find(home, &diff.session)? {
+        Target::Here(folder) if format == Format::Text => folder,
+        target => {
+            return print(&super::block_on(daemon.changes(target.address()))?, diff, format)
+                .map(|()| ExitCode::SUCCESS);
+        }
+    };
     let comparison = Comparison::of(folder.description()?.cwd.as_ref())?;
     io::stdout().flush()?;
     let status = comparison.command(if diff.stat { &["--stat"] } else { &[] }).status()?;

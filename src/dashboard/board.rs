@@ -20,8 +20,8 @@ pub enum Purpose {
     Prompt(SessionId),
     /// With the request's id.
     Answer(SessionId, String),
-    /// In this folder.
-    Start(String),
+    /// In this folder, on that host.
+    Start(String, Option<String>),
 }
 
 #[derive(Default)]
@@ -51,6 +51,7 @@ impl<'a> Item<'a> {
         let words = match self {
             Self::Session(Card { session, topic, .. }) => [
                 Some(session.name.as_str()),
+                session.host.as_deref(),
                 session.agent.as_deref(),
                 topic.as_deref(),
                 session.cwd.rsplit('/').next(),
@@ -58,6 +59,7 @@ impl<'a> Item<'a> {
             ],
             Self::Past(past) => [
                 past.name.as_deref(),
+                past.host.as_deref(),
                 Some(&past.agent),
                 past.title.as_deref(),
                 past.cwd.as_ref().and_then(|cwd| cwd.rsplit('/').next()),
@@ -189,13 +191,14 @@ impl Board {
                 Subject { id: summary.id.clone(), side: Side::Past, is_awake: false }
             }
             Item::Session(Card { session, .. }) => Subject {
-                id: session.id.to_string(),
+                id: session.address(),
                 side: if self.prefers_screen || session.conversation.is_none() {
                     Side::Screen
                 } else {
                     Side::Conversation
                 },
-                is_awake: session.status.activity.is_awake(),
+                is_awake: session.status.activity.is_awake()
+                    && session.status.activity != Activity::Unreachable,
             },
         })
     }

@@ -37,8 +37,15 @@ impl From<Request> for Deed {
 }
 
 pub async fn make(home: &Home, daemon: &Client, request: Request) -> Result<Outcome> {
-    let wake =
-        async |id: &SessionId| anyhow::Ok(daemon.wake(id.as_str(), &wake_request(false)?).await?);
+    let wake = async |id: &SessionId| {
+        // No variable of this machine's goes to another.
+        let request = if home.folder(id.clone()).exists() {
+            wake_request(false)?
+        } else {
+            Default::default()
+        };
+        anyhow::Ok(daemon.wake(id.as_str(), &request).await?)
+    };
     let (done, session) = match request {
         Request::Answer(id, answer) => ("answered", daemon.answer(id.as_str(), &answer).await?),
         Request::Interrupt(id) => ("interrupted", daemon.interrupt(id.as_str()).await?),
@@ -54,7 +61,7 @@ pub async fn make(home: &Home, daemon: &Client, request: Request) -> Result<Outc
                 .send(
                     id.as_str(),
                     &NewPrompt { text, queue: true, ..NewPrompt::default() },
-                    uuid::Uuid::new_v4().to_string(),
+                    &uuid::Uuid::new_v4().to_string(),
                 )
                 .await?;
             ("queued a prompt for", daemon.session(id.as_str()).await?)
@@ -62,11 +69,15 @@ pub async fn make(home: &Home, daemon: &Client, request: Request) -> Result<Outc
         Request::Past => {
             return Ok(Outcome::Past(
                 daemon
-                    .history(&Filter::default(), &HistoryQuery { limit: Some(MOST_PAST) })
+                    .history(
+                        &Filter::default(),
+                        &Default::default(),
+                        &HistoryQuery { limit: Some(MOST_PAST) },
+                    )
                     .await?
                     .found,
             ));
         }
     };
-    Ok(Outcome::Said(format!("{done} {}", session.name)))
+    Ok(Outcome::Said(format!("{done} {}", session.label())))
 }

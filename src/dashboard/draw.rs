@@ -45,7 +45,7 @@ fn row(item: Item<'_>) -> Row<'static> {
     let right = |text: String| Cell::from(Line::from(text).right_aligned());
     let last_part = |path: &str| path.rsplit('/').next().unwrap_or_default().to_owned();
     Row::new(match item {
-        Item::Session(Card { session, project, topic, last_line, since }) => {
+        Item::Session(Card { session, project, topic, last_line, since, .. }) => {
             let (style, request) = (
                 sessions::style(session),
                 session.status.attention.as_ref().map(|attention| &attention.reason),
@@ -61,7 +61,7 @@ fn row(item: Item<'_>) -> Row<'static> {
                 |worktree| format!("{}/{worktree}", last_part(project)),
             );
             [
-                plain(session.name.as_str()).bold(),
+                plain(&session.label()).bold(),
                 coloured(&format!("{style}{}{style:#}", sessions::status(session))).into(),
                 right(age(*since)).dim(),
                 plain(&place),
@@ -104,7 +104,7 @@ fn list(frame: &mut Frame<'_>, area: Rect, board: &Board, items: &[Item<'_>]) ->
         frame.render_widget(Line::from(format!("  {words}")), area);
     }
     let name = |item: &Item<'_>| {
-        if let Item::Session(card) = item { card.session.name.as_str().width() } else { 8 }
+        if let Item::Session(card) = item { card.session.label().width() } else { 8 }
     };
     let names = items.iter().map(name).max().unwrap_or(0).min(usize::from(area.width / 4)) as u16;
     let widths = [Length(names), Length(10), Length(4), Length(area.width / 6), Length(8), Fill(1)];
@@ -168,7 +168,10 @@ fn foot(frame: &mut Frame<'_>, area: Rect, board: &Board) {
                 Purpose::Filter => "/".to_owned(),
                 Purpose::Prompt(id) => format!("prompt {}: ", line(name(id), 20)),
                 Purpose::Answer(id, _) => format!("answer {}: ", line(name(id), 20)),
-                Purpose::Start(cwd) => format!("in {}: cotter new ", folder(cwd, 24)),
+                Purpose::Start(cwd, host) => format!(
+                    "in {}: cotter new ",
+                    cotter_hosts::on_host(host.as_deref(), folder(cwd, 24))
+                ),
             };
             let [start, field] =
                 Layout::horizontal([Length(label.width() as u16), Fill(1)]).areas(area);

@@ -116,14 +116,20 @@ impl Board {
     fn submit(&mut self, purpose: Purpose, text: &str) -> Option<Deed> {
         Some(match purpose {
             Purpose::Filter => return None,
-            Purpose::Start(cwd) => {
+            Purpose::Start(cwd, host) => {
                 let Some(words) = shlex::split(text) else {
                     return self.say("a quote is not closed");
                 };
-                let in_folder = (!words.iter().any(|word| word.starts_with("--cwd")))
-                    .then(|| format!("--cwd={cwd}"));
+                let lacks = |option| !words.iter().any(|word: &String| word.starts_with(option));
+                let in_folder = (lacks("--cwd") && lacks("--host")).then(|| format!("--cwd={cwd}"));
+                let on_host = host.filter(|_| lacks("--host")).map(|host| format!("--host={host}"));
                 Deed::HandOver(
-                    ["new".to_owned()].into_iter().chain(in_folder).chain(words).collect(),
+                    ["new".to_owned()]
+                        .into_iter()
+                        .chain(on_host)
+                        .chain(in_folder)
+                        .chain(words)
+                        .collect(),
                 )
             }
             _ if text.is_empty() => return None,
@@ -188,13 +194,16 @@ impl Board {
                     .and_then(|session| session.agent.as_deref())
                     .map(|agent| if agent == "cotter" { "cotter agent" } else { agent });
                 self.mode = Mode::Typing(
-                    Purpose::Start(like.map_or(".".to_owned(), |session| session.cwd.clone())),
+                    Purpose::Start(
+                        like.map_or(".".to_owned(), |session| session.cwd.clone()),
+                        like.and_then(|session| session.host.clone()),
+                    ),
                     command.unwrap_or_default().into(),
                 );
             }
             KeyCode::Enter => {
                 let words = match self.chosen()? {
-                    Item::Session(card) => ["attach", card.session.id.as_str()].map(String::from),
+                    Item::Session(card) => ["attach", &card.session.address()].map(String::from),
                     Item::Past(summary) => ["resume", &summary.id].map(String::from),
                 };
                 (self.past, self.filter) = Default::default();

@@ -4,12 +4,13 @@ use std::convert::Infallible;
 use std::time::Duration;
 
 use anyhow::Result;
-use cotter_api::{Client, EventsQuery, Wait};
+use cotter_api::{Client, EventsQuery, ScreenQuery, Wait};
 use cotter_conversation::{Body, Kind, Kinds};
 use cotter_session::Home;
 use tokio::sync::mpsc::UnboundedSender;
 use tokio::time::sleep;
 
+use crate::commands::afar;
 use crate::show::events::Printer;
 use crate::show::{Format, harmless};
 
@@ -50,7 +51,7 @@ pub async fn follow(
         sleep(SETTLING).await;
         let show = |text: String| _ = shown.send(text);
         let followed = match subject.side {
-            Side::Screen => screen(home, &subject.id, show).await,
+            Side::Screen => screen(home, daemon, &subject.id, show).await,
             Side::Conversation | Side::Past => conversation(daemon, &subject, show).await,
         };
         followed.unwrap_or_else(|error| show(harmless(&format!("{error:#}")).into_owned()));
@@ -58,11 +59,19 @@ pub async fn follow(
     std::future::pending().await
 }
 
-async fn screen(home: &Home, id: &str, show: impl Fn(String)) -> Result<()> {
-    let folder = home.find(id)?;
-    // It ends with the session's program, whose last screen is then on the disk.
-    let _ = cotter_daemon::watch_screen(folder.clone(), PACE, &show).await;
-    show(folder.screen(false, true)?);
+async fn screen(home: &Home, daemon: &Client, address: &str, show: impl Fn(String)) -> Result<()> {
+    let socket = match home.find(address) {
+        Ok(folder) => folder.try_socket(),
+        Err(_) => {
+            let (home, session) = (home.clone(), daemon.session(address).await?);
+            tokio::task::spawn_blocking(move || afar::socket(&home, &session)).await?
+        }
+    };
+    if let Ok(socket) = socket {
+        // It ends with the session's program, whose last screen is then on the disk.
+        let _ = cotter_daemon::watch_screen(socket, PACE, &show).await;
+    }
+    show(daemon.screen(address, &ScreenQuery { history: false, ansi: true }).await?.text);
     Ok(())
 }
 

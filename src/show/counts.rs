@@ -27,10 +27,7 @@ fn field(name: &str, sessions: &[&Session]) -> Option<String> {
     };
     // A bar would obey `#`, `%` or `$` in a name.
     let plain = |session: &&Session| {
-        session
-            .name
-            .as_str()
-            .replace(|sign: char| !sign.is_alphanumeric() && !"-_.".contains(sign), "_")
+        session.label().replace(|sign: char| !sign.is_alphanumeric() && !"-_.:".contains(sign), "_")
     };
     Some(match name {
         "summary" => COUNTED.into_iter().filter_map(summary).collect::<Vec<_>>().join(", "),

@@ -8,6 +8,7 @@ use cotter_api::{Hit, Summary};
 use cotter_conversation::figures::cost;
 
 use super::table::{self, Cell, folder, line};
+use cotter_hosts::on_host;
 
 use super::{FAINT, ago, harmless, quoted};
 
@@ -58,7 +59,12 @@ pub fn table(all: &[Summary], with_workers: bool) -> io::Result<()> {
             .zip(summary.project.as_ref())
             .map(|(worktree, project)| format!("{project}:{worktree}"));
         rows.push([
-            if sharing[short(&summary.id)] == 1 { short(&summary.id) } else { &summary.id }.into(),
+            on_host(
+                summary.host.as_deref(),
+                if sharing[short(&summary.id)] == 1 { short(&summary.id) } else { &summary.id },
+            )
+            .as_str()
+            .into(),
             summary.agent.as_str().into(),
             match summary.running {
                 true => Cell::from("running").styled(AnsiColor::Green.on_default()),
@@ -149,7 +155,7 @@ pub fn hits(hits: &[Hit]) -> io::Result<()> {
             };
             let command = format!(
                 "cotter read {}{option} --after {}",
-                quoted(hit.worker.as_ref().unwrap_or(conversation)),
+                quoted(&on_host(hit.host.as_deref(), hit.worker.as_ref().unwrap_or(conversation))),
                 hit.cursor
             );
             let when = hit.time.map(ago).unwrap_or_default();

@@ -46,7 +46,7 @@ pub fn table(sessions: &[Session]) -> io::Result<()> {
     }
     let row = |session: &Session| {
         [
-            session.name.as_str().into(),
+            session.label().as_str().into(),
             session.id.as_str().into(),
             Cell::from(status(session).as_str()).styled(style(session)),
             ago(session.active_at).as_str().into(),
@@ -76,7 +76,7 @@ pub fn table(sessions: &[Session]) -> io::Result<()> {
 
 /// All that is said of a change, but its time.
 pub fn gist(session: &Session) -> String {
-    let (name, style) = (line(session.name.as_str(), WIDEST), style(session));
+    let (name, style) = (line(&session.label(), WIDEST), style(session));
     format!(
         "{}  {name}  {style}{}{style:#}  {}",
         session.id,

@@ -13,6 +13,7 @@ mod feed;
 mod fleet;
 mod history;
 mod hooks;
+mod hosts;
 mod mcp;
 mod notifications;
 mod protocol;

@@ -191,3 +191,32 @@ fn a_command_ends_with_the_client_that_ran_it() {
     drop(client);
     assert!(!is_alive(pid.trim().parse().unwrap()));
 }
+
+#[test]
+fn an_agent_on_a_host_is_started_and_driven() {
+    let (near, far) = (World::new(), Desk::new());
+    near.add_host("far", &far);
+    far.model.will([say("From afar.")]);
+    let mut client = Client::start(&near, &[]);
+    client.json("session_start", json!({"agent": "cotter", "host": "far", "name": "w"}));
+    assert_eq!(client.json("session_list", json!({}))["sessions"][0]["name"], "far:w");
+    assert_eq!(
+        client.json("session_send", json!({"session": "far:w", "text": "go"}))["answer"],
+        "From afar."
+    );
+    for tool in ["session_read", "session_screen"] {
+        until(
+            || client.call(tool, json!({"session": "far:w"})).unwrap(),
+            |shown| shown.contains("From afar."),
+        );
+    }
+    let hits = client.json("history_search", json!({"query": "afar", "all_hosts": true}));
+    assert!(
+        client
+            .call("session_read", json!({"session": hits["hits"][0]["conversation"]}))
+            .unwrap()
+            .contains("From afar.")
+    );
+    far.start("theirs", "cat");
+    client.refuses("session_kill", json!({"session": "far:theirs"}), "did not start");
+}

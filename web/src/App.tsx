@@ -93,7 +93,8 @@ export function App(): ReactNode {
           <Switch>
             <Route path="/" component={Overview} />
             <Route path="/s/:id/:tab?">{({ id, tab }) => <SessionView key={id} wanted={id} tab={tab} />}</Route>
-            <Route path="/c/:id">{({ id }) => <PastView key={id} id={id} />}</Route>
+            {/* The router leaves a colon encoded. */}
+            <Route path="/c/:id">{({ id }) => <PastView key={id} id={id.replace(/%3A/i, ":")} />}</Route>
             <Route path="/history" component={HistoryView} />
             <Route path="/usage" component={UsageView} />
             <Route path="/settings" component={SettingsView} />

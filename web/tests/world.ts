@@ -145,7 +145,9 @@ export class World {
   }
 
   end() {
-    const running = this.json("ls").map((session) => session.id);
+    const running = this.json("ls")
+      .filter((session) => !session.host)
+      .map((session) => session.id);
     if (running.length) this.cotter("kill", "--signal", "KILL", ...running);
     this.cotter("daemon", "stop");
     for (const child of this.children) child.kill();

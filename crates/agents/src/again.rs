@@ -54,6 +54,33 @@ pub fn again(words: &[String], conversation: Option<&str>) -> Option<Again> {
     Some(again)
 }
 
+/// The same for another machine, where no wrapper or path holds. With the options that were left out.
+pub fn portable(words: &[String], conversation: &str) -> Option<(Vec<String>, Vec<String>)> {
+    const TELLING: [&str; 5] = ["auth", "key", "password", "secret", "token"];
+    let here = again(words, Some(conversation))?.words;
+    let spelled: Vec<_> = here.iter().map(OsString::from).collect();
+    let (agent, arguments) = run_by(&spelled)?;
+    let mut kept: Vec<String> =
+        [agent.command().usual_name()].into_iter().chain(agent.verb()).map(Into::into).collect();
+    let mut withheld = Vec::new();
+    for used in here[here.len() - arguments.len()..].chunk_by(|_, next| !next.starts_with('-')) {
+        let text = used.join(" ").to_lowercase();
+        let is_secret = text
+            .split(|sign: char| !sign.is_alphabetic())
+            .any(|word| TELLING.iter().any(|sign| word.ends_with(sign)));
+        let name = used[0].split('=').next().unwrap_or_default();
+        match name {
+            _ if used.iter().any(|word| word == conversation) => kept.extend_from_slice(used),
+            _ if is_secret || (text.contains("://") && text.contains('@')) => {
+                withheld.push(name.to_owned())
+            }
+            "-C" | "--cd" => {}
+            _ => kept.extend_from_slice(used),
+        }
+    }
+    Some((kept, withheld))
+}
+
 impl Again {
     fn keep(&mut self, agent: &dyn Agent, mut rest: &[String]) {
         let Options { switches, lists, once, moving, bypasses, keeps_words } =
@@ -123,6 +150,14 @@ mod tests {
                 again(&given.split(' ').map(Into::into).collect::<Vec<_>>(), Some("ID")).unwrap();
             assert_eq!((&*found.words.join(" "), &*found.bypasses.join(" ")), (expected, bypasses));
         }
+        let given =
+            "env KEY=a /x/pi --api-key b --thinking high --max-tokens=5 --url=https://u:p@h"
+                .split(' ');
+        let (kept, withheld) = portable(&given.map(Into::into).collect::<Vec<_>>(), "ID").unwrap();
+        assert_eq!(
+            [kept.join(" "), withheld.join(" ")],
+            ["pi --session ID --thinking high --max-tokens=5", "--api-key --url"]
+        );
         let moved = again(&["claude", "-w", "side", "fix"].map(Into::into), None).unwrap();
         assert_eq!((moved.words, moved.had_moved), (vec!["claude".to_owned()], true));
     }

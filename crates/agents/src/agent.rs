@@ -118,6 +118,26 @@ pub trait Agent: Sync {
         None
     }
 
+    /// Every file of a conversation in one of its folders, the transcript first. None if it cannot be moved.
+    fn belongings(&self, _folder: &Path, _binding: &Binding) -> Vec<PathBuf> {
+        Vec::new()
+    }
+
+    /// Where a transcript goes that is to go on in `cwd`. It lay at `before`, below such a folder.
+    fn berth(&self, folder: &Path, before: &Path, _cwd: &Path) -> PathBuf {
+        folder.join(before)
+    }
+
+    /// Whether it resumes in the `cwd` of its transcript's first line, wherever it is started.
+    fn header_has_folder(&self) -> bool {
+        false
+    }
+
+    /// What has it resume in another folder without asking.
+    fn arrival_options(&self) -> &'static [&'static str] {
+        &[]
+    }
+
     /// Where a subagent's transcript would appear.
     fn worker_folder(&self, transcript: &Path) -> PathBuf {
         transcript.with_file_name("")

@@ -125,7 +125,19 @@ impl Heard {
             }
             Signal::Found(lead) => lead,
         };
-        lead.path = lead.path.or_else(|| known.filter(|known| known.id == lead.id)?.path.clone());
+        let before =
+            known.filter(|known| known.id == lead.id).and_then(|known| known.path.as_ref());
+        // Resumed in another folder, an agent may name that folder's file, and go on in the old one.
+        let is_elsewhere = |named: &mut PathBuf| {
+            before.is_some_and(|before| {
+                before != named
+                    && before.file_name() == named.file_name()
+                    && before.exists()
+                    && !named.exists()
+            })
+        };
+        lead.path.take_if(is_elsewhere);
+        lead.path = lead.path.or(before.cloned());
         self.lead = Some(Entry { at, agent, signal: lead });
     }
 }

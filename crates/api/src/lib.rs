@@ -3,10 +3,13 @@
 mod client;
 mod drive;
 mod history;
+mod hosts;
+mod messages;
 mod page;
 mod session;
 pub mod socket;
 mod stamp;
+mod tunnel;
 mod views;
 mod web;
 
@@ -17,13 +20,16 @@ pub use drive::{
     Waited,
 };
 pub use history::{FOLDERS_HEADER, HistoryQuery, SearchQuery, UsageQuery, folders_in};
+pub use hosts::{AllHosts, Arrival, Berth, Host, HostQuery, NewHost, Offer, RELAY_HEADER};
+pub use messages::Messages;
 pub use page::{Conversation, EventsQuery, Page, Wait};
 use serde::{Deserialize, Serialize};
 pub use session::{Evidence, Explained, Kill, ListQuery, NewSession, Rename, Session, Wake};
+pub use tunnel::tunnel;
 use utoipa::ToSchema;
 pub use views::{
-    Card, Changes, ExportQuery, ImagesQuery, Inbox, Reply, Startable, TerminalNews, TerminalOrder,
-    TerminalQuery, Upload, UploadQuery,
+    Card, Changes, ExportQuery, ImagesQuery, Inbox, Notice, Reply, ScreenQuery, ScreenText,
+    Startable, TerminalNews, TerminalOrder, TerminalQuery, Typing, Upload, UploadQuery,
 };
 pub use web::{
     Access, Front, Grant, GrantKind, Invitation, Login, NewToken, Serving, Subscription,
@@ -70,6 +76,10 @@ pub enum Code {
     /// The cursor belongs to another conversation.
     StaleCursor,
     Unreachable,
+    /// The request did not get to its host.
+    HostDown,
+    /// It may have, and the answer was lost.
+    LinkLost,
     #[serde(other)]
     Failed,
 }
@@ -77,6 +87,10 @@ pub enum Code {
 impl Problem {
     pub fn new(error: Code, message: impl ToString) -> Self {
         Self { error, message: message.to_string() }
+    }
+
+    pub fn is_of_the_link(&self) -> bool {
+        matches!(self.error, Code::HostDown | Code::LinkLost)
     }
 }
 

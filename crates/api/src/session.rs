@@ -1,5 +1,6 @@
 use cotter_conversation::Usage;
 use cotter_conversation::status::{Activity, Status};
+use cotter_hosts::on_host;
 use cotter_session::{Name, SessionId};
 use cotter_wire::{OsText, Size};
 use jiff::Timestamp;
@@ -53,6 +54,16 @@ pub struct Session {
 }
 
 impl Session {
+    /// Names it for good.
+    pub fn address(&self) -> String {
+        on_host(self.host.as_deref(), &self.id)
+    }
+
+    /// Names it as a person would.
+    pub fn label(&self) -> String {
+        on_host(self.host.as_deref(), &self.name)
+    }
+
     /// Titles and times change with every frame that a program draws, so they are not news.
     pub fn is_news_since(&self, before: &Self) -> bool {
         let gist = |session: &Self| {
@@ -112,6 +123,7 @@ pub struct NewSession {
     #[serde(default)]
     #[schema(value_type = Vec<String>)]
     pub command: Vec<OsText>,
+    /// `~` and what is relative start at the home folder.
     #[schema(value_type = String)]
     pub cwd: OsText,
     /// Start in this git worktree of the repository around `cwd`, which is made if need be.

@@ -1,7 +1,8 @@
 //! What a screen that stays open needs of sessions.
 
 use cotter_conversation::Cursor;
-use cotter_session::SessionId;
+use cotter_session::{Occasion, SessionId};
+use cotter_wire::OsText;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 use utoipa::{IntoParams, ToSchema};
@@ -22,6 +23,45 @@ pub struct Card {
     /// When it began what it is doing.
     #[schema(value_type = String, format = DateTime)]
     pub since: Timestamp,
+    /// The last thing that was worth telling a person.
+    pub notice: Option<Notice>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
+pub struct Notice {
+    #[schema(value_type = String)]
+    pub occasion: Occasion,
+    /// Tells it from the others.
+    pub key: String,
+    pub text: String,
+}
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize, IntoParams)]
+#[into_params(parameter_in = Query)]
+#[serde(default)]
+pub struct ScreenQuery {
+    /// Its scrollback first.
+    pub history: bool,
+    /// With colours and links.
+    pub ansi: bool,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
+pub struct ScreenText {
+    #[schema(value_type = String)]
+    pub id: SessionId,
+    pub text: String,
+}
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize, ToSchema)]
+#[serde(default, deny_unknown_fields)]
+pub struct Typing {
+    #[schema(value_type = Option<String>)]
+    pub text: Option<OsText>,
+    /// Nothing in the text acts as a key.
+    pub paste: bool,
+    /// Such as `Enter` or `C-c`, after the text.
+    pub keys: Vec<String>,
 }
 
 /// First all sessions, and then what has changed.

@@ -1,8 +1,9 @@
 //! The system prompt, with the project's own AGENTS.md.
 
-use std::fs;
 use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
+
+use cotter_tools::Environment;
 
 use crate::{Error, Result, cannot};
 
@@ -18,59 +19,68 @@ const ROLE: &str =
 - The user may refuse a call. Do not look for another way to do the same thing.
 - Answer briefly.";
 
-/// Of the repository or, outside one, `cwd` itself.
-fn top(cwd: &Path) -> &Path {
-    cwd.ancestors().find(|folder| folder.join(".git").exists()).unwrap_or(cwd)
+pub struct Instructions {
+    /// It has no date or other changing part, so that the API's cache holds from run to run.
+    pub text: String,
+    /// From the top down to the working folder.
+    pub files: Vec<PathBuf>,
 }
 
-/// From the top down to `cwd`.
-pub fn files(cwd: &Path) -> Vec<PathBuf> {
-    let top = top(cwd);
-    let own = |folder: &Path| {
-        let entries = fs::read_dir(folder).ok()?.flatten();
-        let named = entries.filter(|entry| entry.file_name().eq_ignore_ascii_case("AGENTS.md"));
-        named.map(|entry| entry.path()).filter(|path| path.is_file()).min()
-    };
-    let mut files: Vec<_> =
-        cwd.ancestors().take_while(|folder| folder.starts_with(top)).filter_map(own).collect();
-    files.reverse();
-    files
-}
-
-fn read(file: &Path, top: &Path) -> Result<String> {
+/// `None` if it is no file.
+fn read(place: &dyn Environment, file: &Path, top: &Path) -> Result<Option<String>> {
     let refuse = |why| Err(Error::Setup(format!("{} {why}", file.display())));
+    let opened = match place.open(file) {
+        Err(error) if matches!(error.kind(), ErrorKind::NotFound | ErrorKind::IsADirectory) => {
+            return Ok(None);
+        }
+        opened => opened.map_err(cannot("read", file))?,
+    };
     // A cloned repository could otherwise have any of the user's files sent to the model.
-    let real = file.canonicalize().map_err(cannot("read", file))?;
+    let real = place.real_path(file).map_err(cannot("read", file))?;
     if !real.starts_with(top)
         && !real.extension().is_some_and(|ending| ending.eq_ignore_ascii_case("md"))
     {
         return refuse("links to a file outside the project that is not Markdown; remove the link");
     }
-    if real.metadata().map_err(cannot("read", file))?.len() > LARGEST {
+    if opened.length > LARGEST {
         return refuse("is over 1 MiB, and would go with every request; shorten it");
     }
-    match fs::read_to_string(file) {
+    match std::io::read_to_string(opened.reader) {
         Err(error) if error.kind() == ErrorKind::InvalidData => {
             refuse("is not UTF-8; save it as that")
         }
-        text => Ok(text
-            .map_err(cannot("read", file))?
-            .trim_start_matches('\u{feff}')
-            .trim()
-            .replace("\r\n", "\n")),
+        text => Ok(Some(
+            text.map_err(cannot("read", file))?
+                .trim_start_matches('\u{feff}')
+                .trim()
+                .replace("\r\n", "\n"),
+        )),
     }
 }
 
-/// It has no date or other changing part, so that the API's cache holds from run to run.
-pub fn gather(cwd: &Path) -> Result<String> {
-    let mut text =
-        format!("{ROLE}\n\nWorking directory: {}\nSystem: {}", cwd.display(), std::env::consts::OS);
-    for file in files(cwd) {
-        text += &format!(
-            "\n\nThe project's instructions, from {}:\n\n{}",
-            file.display(),
-            read(&file, top(cwd))?
-        );
+pub fn gather(place: &dyn Environment, system: &str) -> Result<Instructions> {
+    let cwd = place.cwd();
+    let top = cwd.ancestors().find(|folder| place.exists(&folder.join(".git"))).unwrap_or(cwd);
+    let own = |folder: &Path| {
+        Some(
+            folder.join(
+                place
+                    .names_in(folder)
+                    .into_iter()
+                    .filter(|name| name.eq_ignore_ascii_case("AGENTS.md"))
+                    .min()?,
+            ),
+        )
+    };
+    let found: Vec<_> =
+        cwd.ancestors().take_while(|folder| folder.starts_with(top)).filter_map(own).collect();
+    let (mut text, mut files) =
+        (format!("{ROLE}\n\nWorking directory: {}\nSystem: {system}", cwd.display()), Vec::new());
+    for file in found.into_iter().rev() {
+        if let Some(said) = read(place, &file, top)? {
+            text += &format!("\n\nThe project's instructions, from {}:\n\n{said}", file.display());
+            files.push(file);
+        }
     }
-    Ok(text)
+    Ok(Instructions { text, files })
 }

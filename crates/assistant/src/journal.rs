@@ -6,7 +6,7 @@ use std::os::unix::fs::FileExt;
 use std::path::Path;
 
 use cotter_agents::Binding;
-use cotter_agents::builtin::records::{Header, Line, Record, VERSION};
+use cotter_agents::builtin::records::{Header, Line, Record, VERSION, Workplace};
 use cotter_agents::checkout::{Checkout, branch_at};
 use cotter_agents::transcript::Tail;
 use cotter_os::file;
@@ -19,6 +19,8 @@ pub struct Journal {
     pub binding: Binding,
     tail: Tail,
 }
+
+type Place<'a> = (&'a Path, Option<&'a Workplace>);
 
 /// The right to take a turn. Two at once would each answer the other's calls.
 pub struct Floor(File);
@@ -63,7 +65,7 @@ impl Journal {
         }
     }
 
-    fn header(&self, cwd: &Path) -> Record {
+    fn header(&self, (cwd, workplace): Place<'_>) -> Record {
         let (branch, cwd) = (branch_at(cwd), cwd.to_string_lossy().into_owned());
         let worktree = Checkout::around(&cwd).worktree;
         Record::Conversation(Header {
@@ -72,17 +74,18 @@ impl Journal {
             cwd,
             branch,
             worktree,
+            workplace: workplace.cloned(),
         })
     }
 
     /// Returns once it is on the disk.
-    pub fn append(&self, record: Record, cwd: &Path, keys: &Keys) -> Result<()> {
+    pub fn append(&self, record: Record, place: Place<'_>, keys: &Keys) -> Result<()> {
         let write = || {
             let mut file = self.open()?;
             let line = |record| serde_json::to_string(&Line { record, time: Timestamp::now() });
             let mut last = [0];
             let opening = match file.metadata()?.len().checked_sub(1) {
-                None => line(self.header(cwd))? + "\n",
+                None => line(self.header(place))? + "\n",
                 Some(end) if file.read_at(&mut last, end)? == 1 && last == *b"\n" => String::new(),
                 Some(_) => "\n".to_owned(),
             };

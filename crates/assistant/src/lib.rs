@@ -20,12 +20,13 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use conversation::Conversation;
-use cotter_agents::builtin::records::Record;
+use cotter_agents::builtin::records::{Record, Workplace};
 use cotter_agents::builtin::{Builtin, IDENTITY};
 use cotter_agents::{Binding, Setting};
 use cotter_conversation::Prices;
-use cotter_session::{AssistantSettings, Config, Permission};
-use cotter_tools::{Execution, Local, Tools};
+use cotter_session::{AssistantSettings, Config, Home, Permission};
+use cotter_tools::{Environment, Execution, Local, Remote, Tools};
+use instructions::Instructions;
 use journal::Journal;
 use link::{Link, Update};
 use model::{Keys, Model};
@@ -55,6 +56,7 @@ pub struct Options {
     pub allows_all: bool,
     pub name: Option<String>,
     pub resume: Option<Binding>,
+    pub workplace: Option<Workplace>,
 }
 
 struct Assistant {
@@ -62,7 +64,10 @@ struct Assistant {
     conversation: Conversation,
     model: Model,
     tools: Tools,
-    instructions: String,
+    instructions: Instructions,
+    /// On this machine, wherever the tools run.
+    folder: PathBuf,
+    workplace: Option<Workplace>,
     settings: AssistantSettings,
     setting: Setting,
     prices: Arc<Prices>,
@@ -80,13 +85,27 @@ impl Assistant {
         }
         let mut conversation = Conversation::new(prices.clone());
         let (mut cwd, mut resumed, mut past) = (setting.cwd.clone(), None, Vec::new());
+        let mut workplace = options.workplace;
         if let Some(binding) = options.resume {
-            let own = PathBuf::from(saved::header(&binding.path)?.cwd);
+            let header = saved::header(&binding.path)?;
+            let own = PathBuf::from(header.cwd);
+            workplace = workplace.or(header.workplace);
             cwd = if own.is_dir() { own } else { cwd };
             past = conversation.add_all(resumed.insert(Journal::of(binding)).read());
             conversation.forget_reasoning();
         }
         let local = Local::new(&cwd).map_err(cannot("work in", &cwd))?;
+        let folder = local.cwd().to_owned();
+        let tools = match &mut workplace {
+            None => Tools::new(local),
+            Some(Workplace { host, cwd }) => {
+                let remote = remote(host, cwd).map_err(|error| {
+                    Error::Setup(format!("cannot work in {host}:{}: {error}", cwd.display()))
+                })?;
+                remote.cwd().clone_into(cwd);
+                Tools::new(remote)
+            }
+        };
         let keys = Keys::of(&setting, &settings);
         let choice = model::choose(
             options.model,
@@ -98,12 +117,14 @@ impl Assistant {
         let tools = Tools {
             command_prefix: settings.command_prefix.clone(),
             prepare: Some(Arc::new(prepare(keys.variables()))),
-            ..Tools::new(local)
+            ..tools
         };
         let mut assistant = Self {
             journal: resumed.unwrap_or_else(|| Journal::new(&Builtin::folder(&setting))),
             model: Model::new(&choice, &settings, &setting)?,
-            instructions: instructions::gather(tools.environment.cwd())?,
+            instructions: instructions::gather(&*tools.environment, system(workplace.as_ref()))?,
+            folder,
+            workplace,
             conversation,
             tools,
             settings,
@@ -124,7 +145,7 @@ impl Assistant {
 
     /// Returns it as it was saved, after whatever another process has added.
     fn save(&mut self, record: Record) -> Result<Vec<Record>> {
-        self.journal.append(record, self.tools.environment.cwd(), &self.keys)?;
+        self.journal.append(record, (&self.folder, self.workplace.as_ref()), &self.keys)?;
         Ok(self.conversation.add_all(self.journal.read()))
     }
 
@@ -162,11 +183,26 @@ impl Assistant {
     }
 
     fn start_afresh(&mut self) -> Result<()> {
-        self.instructions = instructions::gather(self.cwd())?;
+        self.instructions =
+            instructions::gather(&*self.tools.environment, system(self.workplace.as_ref()))?;
         self.journal = Journal::new(&Builtin::folder(&self.setting));
         self.conversation = Conversation::new(self.prices.clone());
         Ok(())
     }
+}
+
+fn system(workplace: Option<&Workplace>) -> &'static str {
+    if workplace.is_some() {
+        "another machine than the user's; `uname` tells which kind"
+    } else {
+        std::env::consts::OS
+    }
+}
+
+/// The tools' environment on a host.
+pub fn remote(host: &str, cwd: &Path) -> std::io::Result<Remote> {
+    let (home, host) = (Home::locate().map_err(std::io::Error::other)?, host.to_owned());
+    Remote::new(move || cotter_api::tunnel(&home, &host, &cotter_hosts::Service::Tools), cwd)
 }
 
 /// Commands do not get the model's keys, and can tell that an agent runs them.

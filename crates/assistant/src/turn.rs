@@ -152,7 +152,7 @@ impl Assistant {
         let (mut backoff, tools) = (Backoff::default(), calls::specs());
         loop {
             let usual = Request {
-                system: &self.instructions,
+                system: &self.instructions.text,
                 messages: &self.conversation.messages,
                 tools: &tools,
             };

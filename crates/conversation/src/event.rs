@@ -9,7 +9,18 @@ use crate::{Cursor, Tokens};
 
 /// An event's place in its conversation, from 1. An amended event comes again with the same one.
 #[derive(
-    Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, ToSchema,
+    Clone,
+    Copy,
+    Debug,
+    Default,
+    PartialEq,
+    Eq,
+    Hash,
+    PartialOrd,
+    Ord,
+    Serialize,
+    Deserialize,
+    ToSchema,
 )]
 pub struct Seq(pub u64);
 

@@ -67,8 +67,21 @@ pub fn variables_of(environment: &Environment, cwd: &Path, config: &Config) -> V
     Variables::of(environment, &folders, &config.keep_variables)
 }
 
-pub fn launch(home: &Home, new: NewSession) -> Result<Launched> {
-    let (config, mut cwd) = (home.config()?, working_folder(new.cwd.as_os_str().as_ref())?);
+/// What a session brings from another machine.
+pub struct Heritage {
+    /// A number is added where it is taken.
+    pub name: String,
+    pub conversation: (&'static dyn Agent, Binding),
+}
+
+/// A caller on another machine does not know where that is.
+pub(crate) fn below_home(path: &Path) -> PathBuf {
+    std::env::home_dir().unwrap_or_default().join(path.strip_prefix("~").unwrap_or(path))
+}
+
+pub fn launch(home: &Home, new: NewSession, heritage: Option<Heritage>) -> Result<Launched> {
+    let (config, mut cwd) =
+        (home.config()?, working_folder(&below_home(new.cwd.as_os_str().as_ref()))?);
     let mut environment = Environment::new(&new.env.unwrap_or_default());
     AGENTS.into_iter().for_each(|agent| remove_traces(agent, &mut environment));
     let command: Vec<OsString> = new.command.iter().map(|word| word.as_os_str().into()).collect();
@@ -82,7 +95,10 @@ pub fn launch(home: &Home, new: NewSession) -> Result<Launched> {
         cwd = working_folder(&entered.map_err(|error| Error::Invalid(error.to_string()))?)?;
     }
 
-    let draft = Draft::new(home, new.name, new.worktree.as_ref().unwrap_or(&argv[0]))?;
+    let (stem, conversation) =
+        heritage.map(|heritage| (heritage.name, heritage.conversation)).unzip();
+    let draft =
+        Draft::new(home, new.name, stem.as_ref().or(new.worktree.as_ref()).unwrap_or(&argv[0]))?;
     let description = Description {
         name: draft.name.clone(),
         argv,
@@ -96,6 +112,7 @@ pub fn launch(home: &Home, new: NewSession) -> Result<Launched> {
         created_at: Millis::now(),
         woken_at: None,
         is_dismissed: false,
+        departure: None,
         parent: new.parent,
         agent: None,
         unbound: None,
@@ -110,7 +127,7 @@ pub fn launch(home: &Home, new: NewSession) -> Result<Launched> {
         cotter: new.cotter,
         preload: Vec::new(),
         earlier: None,
-        conversation: None,
+        conversation,
     };
     start(home, draft, description, life)
 }

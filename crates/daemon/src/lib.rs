@@ -8,16 +8,19 @@ mod archive;
 mod drive;
 mod feed;
 
+mod hosts;
 mod http;
 pub mod launch;
 mod link;
 mod login;
+mod moving;
 mod notifier;
 mod reader;
 pub mod resume;
 mod session;
 mod sessions;
 mod settings;
+mod typing;
 mod wake;
 mod watch;
 mod web;
@@ -30,11 +33,15 @@ use cotter_api::socket::{self, Post};
 use cotter_api::{Code, Problem};
 use cotter_session::Home;
 pub use feed::Feeds;
+use hosts::Hosts;
 pub use link::watch_screen;
+pub use login::variables as login_variables;
+use notifier::Herald;
 pub use reader::Reader;
 use sessions::Sessions;
 use tokio::signal::unix::{SignalKind, signal};
 use tokio::sync::Notify;
+pub use typing::type_into;
 pub use wake::wake;
 use watch::Watches;
 use web::Web;
@@ -47,6 +54,9 @@ struct Daemon {
     feeds: Arc<Feeds>,
     archive: Arc<Archive>,
     web: Arc<Web>,
+    hosts: Hosts,
+    /// Held while a moved session is laid out or started.
+    arriving: tokio::sync::Mutex<()>,
     stop: Notify,
 }
 
@@ -66,9 +76,20 @@ pub async fn serve(home: Home, post: &Post) -> Result<()> {
     let feeds = Feeds::with_index(watches, marks.clone(), settings.clone());
     let archive = Archive::new(home.clone(), marks);
     let web = Web::new(home.clone());
+    let herald = Herald { settings: settings.clone(), web: web.clone() };
     let sessions =
-        Sessions::start(home.clone(), feeds.clone(), settings, archive.clone(), web.clone());
-    let daemon = Arc::new(Daemon { home, sessions, feeds, archive, web, stop: Notify::new() });
+        Sessions::start(home.clone(), feeds.clone(), settings, archive.clone(), herald.clone());
+    let (hosts, arriving) = (Hosts::start(home.clone(), herald), Default::default());
+    let daemon = Arc::new(Daemon {
+        home,
+        sessions,
+        feeds,
+        archive,
+        web,
+        hosts,
+        arriving,
+        stop: Notify::new(),
+    });
     daemon.web.resume(&daemon);
     let (mut terminate, mut interrupt) =
         (signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?);
@@ -83,7 +104,22 @@ pub async fn serve(home: Home, post: &Post) -> Result<()> {
     Ok(())
 }
 
+/// Tells of changes to the list of sessions, here or on a host.
+#[derive(Clone)]
+struct News([tokio::sync::watch::Receiver<()>; 2]);
+
+impl News {
+    async fn changed(&mut self) {
+        let [own, far] = &mut self.0;
+        tokio::select! { _ = own.changed() => {} _ = far.changed() => {} }
+    }
+}
+
 impl Daemon {
+    fn news(&self) -> News {
+        News([self.sessions.news(), self.hosts.news()])
+    }
+
     async fn socket_removed(&self) {
         let path = socket::path(&self.home);
         let subscription = self.feeds.watches.subscribe(vec![path.clone()]);

@@ -2,6 +2,7 @@
 
 use std::collections::VecDeque;
 use std::io;
+use std::os::unix::net::UnixStream as Socket;
 use std::sync::Mutex;
 
 use cotter_session::{Error, Folder, Result, check_greeting};
@@ -40,14 +41,17 @@ pub fn frame(verb: Verb, out: &mut Vec<u8>) -> Result<()> {
     Ok(cotter_wire::put_json(out, &Request { id: 1, verb })?)
 }
 
-pub async fn greet(folder: Folder) -> Result<(Reader, OwnedWriteHalf, Hello)> {
+pub async fn connect(folder: Folder) -> Result<Socket> {
     // The usual case is at once. Only a socket that is gone is worth a thread to wait in.
-    let socket = match folder.try_socket() {
-        Ok(socket) => socket,
-        Err(_) => tokio::task::spawn_blocking(move || folder.socket())
-            .await
-            .map_err(io::Error::from)??,
-    };
+    match folder.try_socket() {
+        Ok(socket) => Ok(socket),
+        Err(_) => {
+            tokio::task::spawn_blocking(move || folder.socket()).await.map_err(io::Error::from)?
+        }
+    }
+}
+
+pub async fn greet(socket: Socket) -> Result<(Reader, OwnedWriteHalf, Hello)> {
     socket.set_nonblocking(true)?;
     let (socket, mut writer) = UnixStream::from_std(socket)?.into_split();
     let (mut reader, mut greeting) = (Reader { socket, decoder: Decoder::default() }, Vec::new());
@@ -61,11 +65,11 @@ pub async fn greet(folder: Folder) -> Result<(Reader, OwnedWriteHalf, Hello)> {
 
 /// Passes on a session's screen, with its colours, whenever it changes and no sooner than `pace`.
 pub async fn watch_screen(
-    folder: Folder,
+    socket: Socket,
     pace: std::time::Duration,
     show: impl Fn(String),
 ) -> Result<()> {
-    let ((link, pump, _), stirred) = (Link::open(folder).await?, tokio::sync::Notify::new());
+    let ((link, pump, _), stirred) = (Link::open(socket).await?, tokio::sync::Notify::new());
     let look = async {
         while let (Answer::Hello(hello), _) = link.ask(Verb::Hello).await? {
             show(
@@ -87,8 +91,8 @@ pub async fn watch_screen(
 }
 
 impl Link {
-    pub async fn open(folder: Folder) -> Result<(Self, Pump, Hello)> {
-        let (reader, writer, hello) = greet(folder).await?;
+    pub async fn open(socket: Socket) -> Result<(Self, Pump, Hello)> {
+        let (reader, writer, hello) = greet(socket).await?;
         let (link, requests) = mpsc::unbounded_channel();
         Ok((Self(link), Pump { requests, writer, reader }, hello))
     }

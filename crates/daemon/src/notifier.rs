@@ -4,9 +4,10 @@ use std::process::Stdio;
 use std::sync::Arc;
 use std::time::Duration;
 
+use cotter_api::Notice;
 use cotter_conversation::status::{Activity, AttentionKind, Source};
 use cotter_conversation::{Key, Outcome};
-use cotter_session::{Notify, Occasion, environment};
+use cotter_session::{Occasion, environment};
 use jiff::{SignedDuration, Timestamp};
 use serde_json::json;
 use tokio::io::AsyncWriteExt;
@@ -14,6 +15,7 @@ use tokio::process::Command;
 use tokio::time::{sleep, timeout};
 
 use crate::session::{Session, sleep_till};
+use crate::settings::Settings;
 use crate::web::Web;
 use crate::web::push::Note;
 
@@ -25,17 +27,17 @@ const COMMAND_TIME: Duration = Duration::from_secs(30);
 /// A status can return to an event, as it does after a menu was open.
 const REMEMBERED: usize = 8;
 
-#[derive(PartialEq)]
-struct Event {
-    occasion: Occasion,
-    key: String,
-    text: String,
+/// Tells the user, in each way that they have set up.
+#[derive(Clone)]
+pub struct Herald {
+    pub settings: Settings,
+    pub web: Arc<Web>,
 }
 
 /// `was_busy` is for agents of which nothing is known but that they work or do not.
-fn current(session: &Session, was_busy: bool) -> Option<Event> {
+fn current(session: &Session, was_busy: bool) -> Option<Notice> {
     let (view, seen) = (session.view(), session.observations());
-    let event = |occasion, mark: String, text: String| Event {
+    let event = |occasion, mark: String, text: String| Notice {
         occasion,
         key: Key::of(&[&format!("{occasion:?}"), &mark]).to_string(),
         text,
@@ -81,7 +83,7 @@ fn current(session: &Session, was_busy: bool) -> Option<Event> {
 }
 
 /// Returns once the session has ended.
-pub async fn run(session: &Session, web: &Arc<Web>) {
+pub async fn run(session: &Session, herald: &Herald) {
     let (mut news, mut was_busy) = (session.news(), false);
     let mut told: Vec<String> = std::fs::read_to_string(session.folder.notified())
         .unwrap_or_default()
@@ -107,7 +109,8 @@ pub async fn run(session: &Session, web: &Arc<Web>) {
                     told.join("\n").as_bytes(),
                 );
                 if is_unseen {
-                    send(session, &event, &session.config().notify, web);
+                    herald.tell(&session.view(), &event);
+                    session.update(|state| state.notice = Some(event));
                 }
             }
         }
@@ -118,7 +121,7 @@ pub async fn run(session: &Session, web: &Arc<Web>) {
 }
 
 /// Somebody who was just typing either sees it and types again, or has left.
-async fn is_unseen(session: &Session, event: &Event, was_busy: bool) -> bool {
+async fn is_unseen(session: &Session, event: &Notice, was_busy: bool) -> bool {
     let typed_at = || session.state(|state| state.terminal.typed_at.filter(|_| state.viewers > 0));
     let Some(last_key) = typed_at().filter(|&at| Timestamp::now() < at + PRESENCE) else {
         return true;
@@ -135,40 +138,44 @@ async fn is_unseen(session: &Session, event: &Event, was_busy: bool) -> bool {
     false
 }
 
-fn send(session: &Session, event: &Event, settings: &Notify, web: &Arc<Web>) {
-    if !settings.on.contains(&event.occasion) {
-        return;
-    }
-    let view = session.view();
-    let text = event.text.replace(char::is_control, " ");
-    let request = view.status.question().map(|request| format!("?request={}", request.request_id));
-    let note = Note {
-        title: view.name.to_string(),
-        text: text.clone(),
-        path: format!("/s/{}{}", view.id, request.unwrap_or_default()),
-        tag: view.id.to_string(),
-        is_urgent: event.occasion == Occasion::Attention,
-    };
-    web.notify(note, settings.ntfy.as_ref());
-    if settings.desktop {
-        tokio::spawn(deliver(
-            cotter_os::desktop_notification(&format!("cotter: {}", view.name), &text).into(),
-            None,
-        ));
-    }
-    if let Some(script) = &settings.command {
-        let mut command = Command::new("/bin/sh");
-        command.args(["-c", script]);
-        // The daemon may have been started by an agent, and the command is the user's own.
-        cotter_agents::AGENTS
-            .iter()
-            .flat_map(|agent| agent.identity_variables())
-            .for_each(|name| _ = command.env_remove(name));
-        command.env_remove(environment::SESSION);
-        tokio::spawn(deliver(
-            command,
-            Some(json!({"event": event.occasion, "text": text, "session": view})),
-        ));
+impl Herald {
+    pub fn tell(&self, view: &cotter_api::Session, event: &Notice) {
+        let config = self.settings.borrow().clone();
+        let settings = &config.notify;
+        if !settings.on.contains(&event.occasion) {
+            return;
+        }
+        let text = event.text.replace(char::is_control, " ");
+        let request =
+            view.status.question().map(|request| format!("?request={}", request.request_id));
+        let note = Note {
+            title: view.label(),
+            text: text.clone(),
+            path: format!("/s/{}{}", view.id, request.unwrap_or_default()),
+            tag: view.id.to_string(),
+            is_urgent: event.occasion == Occasion::Attention,
+        };
+        self.web.notify(note, settings.ntfy.as_ref());
+        if settings.desktop {
+            tokio::spawn(deliver(
+                cotter_os::desktop_notification(&format!("cotter: {}", view.label()), &text).into(),
+                None,
+            ));
+        }
+        if let Some(script) = &settings.command {
+            let mut command = Command::new("/bin/sh");
+            command.args(["-c", script]);
+            // The daemon may have been started by an agent, and the command is the user's own.
+            cotter_agents::AGENTS
+                .iter()
+                .flat_map(|agent| agent.identity_variables())
+                .for_each(|name| _ = command.env_remove(name));
+            command.env_remove(environment::SESSION);
+            tokio::spawn(deliver(
+                command,
+                Some(json!({"event": event.occasion, "text": text, "session": view})),
+            ));
+        }
     }
 }
 

@@ -18,9 +18,10 @@ use tokio::time::{sleep, timeout};
 
 use crate::archive::Archive;
 use crate::feed::Feeds;
+use crate::launch::Heritage;
+use crate::notifier::Herald;
 use crate::session::{Session, timestamp};
 use crate::settings::Settings;
-use crate::web::Web;
 use crate::{Result, blocking, launch, locked, login};
 
 /// Well past the holder's own last resort.
@@ -53,7 +54,7 @@ pub struct Sessions {
     feeds: Arc<Feeds>,
     settings: Settings,
     archive: Arc<Archive>,
-    web: Arc<Web>,
+    herald: Herald,
     known: Mutex<HashMap<SessionId, Arc<Session>>>,
     /// Found by id for a while after their folders have gone: followers are owed the last page.
     ephemeral: Mutex<HashMap<SessionId, Arc<Session>>>,
@@ -69,7 +70,7 @@ impl Sessions {
         feeds: Arc<Feeds>,
         settings: Settings,
         archive: Arc<Archive>,
-        web: Arc<Web>,
+        herald: Herald,
     ) -> Arc<Self> {
         let names = feeds.watches.subscribe(vec![home.names_folder()]);
 
@@ -78,7 +79,7 @@ impl Sessions {
             feeds,
             settings,
             archive,
-            web,
+            herald,
             known: Mutex::default(),
             ephemeral: Mutex::default(),
             news: watch::Sender::new(()),
@@ -94,6 +95,10 @@ impl Sessions {
             }
         });
         sessions
+    }
+
+    pub fn config(&self) -> Arc<cotter_session::Config> {
+        self.settings.borrow().clone()
     }
 
     pub fn news(&self) -> watch::Receiver<()> {
@@ -135,20 +140,25 @@ impl Sessions {
         tokio::spawn(async move {
             if !followed.description().ephemeral {
                 loop {
-                    let _ = followed.follow(&sessions.web).await;
+                    let _ = followed.follow(&sessions.herald).await;
                     if followed.state(|state| state.usage.is_some()) {
                         let (archive, folders) =
                             (sessions.archive.clone(), followed.agent_folders());
                         tokio::spawn(async move { archive.note_usage(folders).await });
                     }
-                    if !followed.await_waking().await {
-                        return sessions.untidy.notify_one();
+                    while !followed.await_waking().await {
+                        sessions.untidy.notify_one();
+                        // A move may yet be taken back.
+                        if followed.description().departure.is_none() {
+                            return;
+                        }
+                        followed.until(|state| state.is_asleep).await;
                     }
                 }
             }
             // Its holder removes the folder a moment before the exit is heard of.
             locked(&sessions.ephemeral).insert(followed.folder.id.clone(), followed.clone());
-            let _ = followed.follow(&sessions.web).await;
+            let _ = followed.follow(&sessions.herald).await;
             let _ = sessions.forget(followed.clone()).await;
             sleep(LAST_PAGE).await;
             locked(&sessions.ephemeral).remove(&followed.folder.id);
@@ -174,12 +184,20 @@ impl Sessions {
         Ok(session)
     }
 
-    pub async fn create(self: &Arc<Self>, mut new: NewSession) -> Result<Arc<Session>> {
+    pub async fn create(self: &Arc<Self>, new: NewSession) -> Result<Arc<Session>> {
+        self.create_with(new, None).await
+    }
+
+    pub async fn create_with(
+        self: &Arc<Self>,
+        mut new: NewSession,
+        heritage: Option<Heritage>,
+    ) -> Result<Arc<Session>> {
         if new.env.is_none() {
             new.env = Some(login::variables().await);
         }
         let (home, will_attach) = (self.home.clone(), new.will_attach);
-        let launched = blocking(move || launch::launch(&home, new)).await??;
+        let launched = blocking(move || launch::launch(&home, new, heritage)).await??;
         // Adopted while its output still waits, so that not even a brief life is missed.
         let session = self.adopt(launched.folder)?;
         session.known().await;
@@ -228,7 +246,11 @@ impl Sessions {
                     .and_then(|folder| folder.modified())
                     .ok()
                     .and_then(|at| at.try_into().ok());
-                exit.filter(|_| !session.description().is_dismissed).or(described).unwrap_or(now)
+                exit.filter(|_| {
+                    !session.description().is_dismissed && session.description().departure.is_none()
+                })
+                .or(described)
+                .unwrap_or(now)
             };
             let all = self
                 .all()

@@ -46,19 +46,12 @@ impl Comparison {
         if !folder.is_dir() {
             return Err(Error::Refused(format!("the folder {} is gone", folder.display())));
         }
-        let index = folder.join(ask(folder, &["rev-parse", "--git-path", "index"])?);
+        let scratch = tempfile::tempdir()?;
+        crate::copy_index(folder, scratch.path())?;
         let base = fork_point(folder).or_else(|_| ask(folder, &["rev-parse", "--verify", "HEAD"]));
         let base = base.or_else(|_| ask(folder, &["hash-object", "-t", "tree", "--stdin"]))?;
-        let comparison = Self {
-            folder: folder.to_owned(),
-            base,
-            scratch: tempfile::tempdir()?,
-            overrides: own_programs(folder),
-        };
-        if std::fs::copy(&index, comparison.index()).is_ok() {
-            // Its time is what git tells a fresh edit by.
-            std::fs::File::open(comparison.index())?.set_modified(index.metadata()?.modified()?)?;
-        }
+        let comparison =
+            Self { folder: folder.to_owned(), base, scratch, overrides: own_programs(folder) };
         // It goes on past a file that it cannot read, but then still fails.
         let _ = output(&mut comparison.git(&[
             "-c",
@@ -123,4 +116,12 @@ impl Comparison {
         }
         Ok((String::from_utf8_lossy(&patch).into_owned(), is_cut))
     }
+}
+
+/// The lines in each file of a patch, as `--stat` has them.
+pub fn statistics(patch: &str) -> Result<String> {
+    output(
+        git("/".as_ref(), &["apply", "--stat", "--allow-empty"])
+            .stdin(crate::input([patch.to_owned()])?),
+    )
 }

@@ -1,13 +1,17 @@
 //! Worktrees, and what has changed in a folder. All of it is done by the user's own `git`.
 
 mod changes;
+pub mod luggage;
 mod moved;
 mod worktree;
 
-use std::path::Path;
+use std::fs::File;
+use std::io::{Seek, Write};
+use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 
-pub use changes::Comparison;
+pub use changes::{Comparison, statistics};
+pub use luggage::Luggage;
 pub use moved::find_moved;
 pub use worktree::{Preparation, Repository, Worktree};
 
@@ -75,4 +79,22 @@ fn ask(folder: &Path, arguments: &[&str]) -> Result<String> {
 /// The key in git's config of the branch that a worktree's was made from.
 fn base_key(branch: &str) -> String {
     format!("branch.{branch}.cotterBase")
+}
+
+/// Returns the copy, with which git can be run and leave the user's own as it is.
+fn copy_index(folder: &Path, scratch: &Path) -> Result<PathBuf> {
+    let (index, copy) =
+        (folder.join(ask(folder, &["rev-parse", "--git-path", "index"])?), scratch.join("index"));
+    if std::fs::copy(&index, &copy).is_ok() {
+        // Its time is what git tells a fresh edit by.
+        File::open(&copy)?.set_modified(index.metadata()?.modified()?)?;
+    }
+    Ok(copy)
+}
+
+fn input(lines: impl IntoIterator<Item = String>) -> Result<File> {
+    let mut file = tempfile::tempfile()?;
+    lines.into_iter().try_for_each(|line| writeln!(file, "{line}"))?;
+    file.rewind()?;
+    Ok(file)
 }

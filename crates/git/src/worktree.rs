@@ -91,10 +91,7 @@ impl Repository {
                 "{name:?} cannot be the name of a branch; use letters, digits and dashes"
             )));
         }
-        let (own, folder_name) = (self.top.join(WORKTREES), name.replace('/', "-"));
-        fs::create_dir_all(&own)?;
-        // So that the project's own files need no change.
-        fs::write(own.with_file_name(".gitignore"), "*\n")?;
+        let (own, folder_name) = (self.make_room()?, name.replace('/', "-"));
         let turn = cotter_os::file::private().open(own.join(format!(".{folder_name}.lock")))?;
         turn.lock()?;
         let path = match self.find(name) {
@@ -113,6 +110,15 @@ impl Repository {
         }
         let below = path.join(ask(&self.here, &["rev-parse", "--show-prefix"]).unwrap_or_default());
         Ok(if below.is_dir() { below } else { path })
+    }
+
+    /// Returns the folder that holds cotter's worktrees.
+    pub(crate) fn make_room(&self) -> Result<PathBuf> {
+        let own = self.top.join(WORKTREES);
+        fs::create_dir_all(&own)?;
+        // So that the project's own files need no change.
+        fs::write(own.with_file_name(".gitignore"), "*\n")?;
+        Ok(own)
     }
 
     fn add(&self, name: &str, path: &Path) -> Result<PathBuf> {

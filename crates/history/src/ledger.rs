@@ -8,6 +8,7 @@ use std::sync::Arc;
 use cotter_conversation::{Charge, Identity, Prices, Sighting, Spend, Tokens};
 use foldhash::HashMap;
 use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
 use xxhash_rust::xxh3::xxh3_64;
 
 use crate::source::{Source, SourceKey};
@@ -27,6 +28,7 @@ pub struct Account {
 }
 
 /// One model's requests within a minute.
+#[derive(Clone, Copy, Serialize, Deserialize)]
 pub struct Minute {
     pub start: Minutes,
     /// In [`Ledger::models`].
@@ -35,7 +37,7 @@ pub struct Minute {
 }
 
 /// Since 1970.
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub struct Minutes(pub i32);
 
 impl Minutes {

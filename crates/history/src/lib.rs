@@ -3,6 +3,7 @@
 //! Each question starts with a look at the agents' folders, and only what has changed is read. The
 //! catalog and the search index have a file and a lock each, so the first never waits for the second.
 
+mod books;
 mod catalog;
 
 mod database;
@@ -18,6 +19,7 @@ mod usage;
 use std::path::PathBuf;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
+pub use books::Books;
 use catalog::Catalog;
 use cotter_agents::{Agent, Binding};
 use cotter_conversation::Prices;
@@ -27,6 +29,7 @@ use job::{Job, Meter};
 pub use listing::{Filter, Summary, WorkerSummary};
 pub use search::Hit;
 use serde::{Deserialize, Serialize};
+use serde_json::value::{RawValue, to_raw_value};
 pub use usage::{Grouping, Limit, Report, Row};
 use utoipa::ToSchema;
 
@@ -193,9 +196,26 @@ impl History {
         filter: &Filter,
         by: Grouping,
         zone: &jiff::tz::TimeZone,
+        others: &[Books<'static>],
     ) -> Result<Found<Report>> {
         self.ask(caller, |catalog| {
-            Ok(usage::report(&catalog.priced_threads(caller)?, filter, by, zone))
+            let priced = catalog.priced_threads(caller)?;
+            let mut books = Books::of(&priced, filter, by);
+            others.iter().for_each(|other| books.absorb(other));
+            Ok(usage::report(books, filter, by, zone))
+        })
+    }
+
+    /// [`Books`] as JSON, for another machine's report.
+    pub fn books(
+        &self,
+        caller: &Caller,
+        filter: &Filter,
+        by: Grouping,
+    ) -> Result<Found<Box<RawValue>>> {
+        self.ask(caller, |catalog| {
+            to_raw_value(&Books::of(&catalog.priced_threads(caller)?, filter, by))
+                .map_err(|error| Error::Store(error.to_string()))
         })
     }
 

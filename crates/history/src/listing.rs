@@ -60,6 +60,8 @@ pub struct Summary {
     /// The agent's own.
     pub id: String,
     pub agent: String,
+    /// Null for this machine.
+    pub host: Option<String>,
     /// Given by `cotter rename`.
     pub name: Option<String>,
     /// The agent's own, or else the first prompt.
@@ -131,6 +133,7 @@ pub fn summarise<'a>((threads, ledger): &(Threads<'a>, &Ledger), thread: &Thread
         messages: facts.about.messages,
         spend: workers.iter().copied().chain([thread]).map(|thread| spend_of(thread, ledger)).sum(),
         running: false,
+        host: None,
         session: None,
         parent: thread.is_worker().then(|| thread.top.to_owned()),
         workers: workers.iter().filter(|worker| worker.source.exists()).map(worker).collect(),

@@ -12,9 +12,8 @@ use strum::{EnumString, IntoStaticStr, VariantNames};
 use utoipa::ToSchema;
 
 use crate::Filter;
-use crate::ledger::{Ledger, Minute, Minutes};
-use crate::source::Source;
-use crate::threads::{Thread, Threads};
+use crate::books::Books;
+use crate::ledger::{Minute, Minutes};
 
 const UNKNOWN: &str = "unknown";
 
@@ -138,49 +137,30 @@ fn blocks<'a>(minutes: impl Iterator<Item = (&'a Minute, i32)>, zone: &TimeZone)
     blocks
 }
 
-pub fn report<'a>(
-    (threads, ledger): &(Threads<'a>, &'a Ledger),
-    filter: &Filter,
-    by: Grouping,
-    zone: &TimeZone,
-) -> Report {
-    let is_chosen = filter.chooser();
-    let block_hours = |thread: &Thread<'_>| thread.source.agent.allowance_hours();
-    let chosen = threads.all().filter(|thread| is_chosen(threads.top_of(thread)));
-    let chosen: Vec<_> =
-        chosen.filter(|thread| by != Grouping::Block || block_hours(thread).is_some()).collect();
-    let minutes_of = |thread: &&Thread<'a>| {
-        thread.sources.clone().into_iter().flat_map(|source| &ledger.account(source).minutes)
-    };
+pub fn report(books: Books<'_>, filter: &Filter, by: Grouping, zone: &TimeZone) -> Report {
     let [since, until] = [filter.since, filter.until].map(|time| time.map(Minutes::of));
     let is_in_range = |minute: &&Minute| {
         since <= Some(minute.start) && until.is_none_or(|until| minute.start < until)
     };
-
     let (mut periods, mut named) = (Periods::default(), BTreeMap::<&str, Row>::new());
     if by == Grouping::Block {
         // Where one starts depends on all that came before, whatever is asked for.
-        let all = threads.all().filter_map(|thread| {
-            Some(minutes_of(&thread).zip(std::iter::repeat(block_hours(thread)?.into())))
+        let all = books.accounts.iter().filter_map(|account| {
+            Some(account.minutes.iter().zip(std::iter::repeat(account.block_hours?.into())))
         });
         periods = blocks(all.flatten(), zone);
     }
+    let model = |minute: &Minute| books.models[minute.model as usize].as_deref().unwrap_or(UNKNOWN);
     let (mut total, mut unpriced, mut unrecorded) = (Spend::default(), BTreeSet::new(), 0);
-    for thread in &chosen {
-        let top = threads.top_of(thread);
-        let model =
-            |minute: &Minute| ledger.models[minute.model as usize].as_deref().unwrap_or(UNKNOWN);
+    for account in books.accounts.iter().filter(|account| account.is_chosen) {
         let own_key = match by {
-            Grouping::Project => {
-                Some(top.facts.checkout.as_ref().map_or(UNKNOWN, |checkout| &checkout.project))
-            }
-            Grouping::Agent => Some(top.agent.name()),
-            Grouping::Conversation => Some(thread.top),
+            Grouping::Project => Some(account.project.as_deref().unwrap_or(UNKNOWN)),
+            Grouping::Agent => Some(&*account.agent),
+            Grouping::Conversation => Some(&*account.top),
             _ => None,
         };
-        let title =
-            threads.name(top).or(threads.title(top)).filter(|_| by == Grouping::Conversation);
-        let mut add = |start: Minutes, model: Option<&'a str>, spend: Spend| {
+        let title = account.title.as_deref().filter(|_| by == Grouping::Conversation);
+        let mut add = |start: Minutes, model: Option<_>, spend: Spend| {
             let row = match own_key.or(model.filter(|_| by == Grouping::Model)) {
                 Some(key) => Some(named.entry(key).or_insert_with(|| Row {
                     key: key.to_owned(),
@@ -194,20 +174,18 @@ pub fn report<'a>(
             };
             row.into_iter().for_each(|row| row.spend += spend);
         };
-        for minute in minutes_of(thread).filter(is_in_range) {
+        for minute in account.minutes.iter().filter(is_in_range) {
             add(minute.start, Some(model(minute)), minute.spend);
             total += minute.spend;
             unpriced.extend((minute.spend.unpriced_requests > 0).then(|| model(minute)));
         }
-        let last = top.facts.updated_at;
-        if !thread.is_worker()
-            && thread.sources.iter().all(|source| source.facts.requests == 0)
-            && filter.overlaps(last, last)
-        {
+        if let Some(last) = account.unrecorded_at.filter(|&last| filter.overlaps(last, last)) {
             add(Minutes::of(last), None, Spend::default());
             unrecorded += 1;
         }
     }
+    let mut limits = books.limits;
+    limits.sort_by(|a, b| a.agent.cmp(&b.agent));
 
     let mut named: Vec<_> = named.into_values().collect();
     let weight = |row: &Row| (row.spend.cost_usd, row.spend.tokens.total());
@@ -225,28 +203,7 @@ pub fn report<'a>(
         },
         unpriced_models: unpriced.into_iter().map(Into::into).collect(),
         unrecorded,
-        damaged: chosen
-            .iter()
-            .flat_map(|thread| &thread.sources)
-            .filter(|source| {
-                source.facts.uncounted > 0
-                    && filter.overlaps(source.started_at(), source.facts.updated_at)
-            })
-            .map(|source| source.binding.path.to_string_lossy().into_owned())
-            .collect(),
-        limits: latest_limits(chosen.iter().map(|thread| thread.source)),
+        damaged: books.damaged,
+        limits,
     }
-}
-
-fn latest_limits<'a>(sources: impl Iterator<Item = &'a Source>) -> Vec<Limit> {
-    let mut latest = BTreeMap::<_, &[PlanLimit]>::new();
-    let seen_at = |limits: &[PlanLimit]| limits.first().map(|limit| limit.seen_at);
-    for source in sources.filter(|source| !source.facts.about.limits.is_empty()) {
-        let known = latest.entry(source.agent.name()).or_default();
-        *known = std::cmp::max_by_key(*known, &source.facts.about.limits, |limits| seen_at(limits));
-    }
-    let of_agent = |(agent, limits): (&'static str, &'a [PlanLimit])| {
-        limits.iter().map(|limit| Limit { agent: agent.to_owned(), limit: limit.clone() })
-    };
-    latest.into_iter().flat_map(of_agent).collect()
 }

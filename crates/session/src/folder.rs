@@ -33,6 +33,7 @@ pub struct Description {
     pub woken_at: Option<Millis>,
     /// It was killed in its sleep.
     pub is_dismissed: bool,
+    pub departure: Option<Departure>,
     /// The session that it was started from.
     pub parent: Option<SessionId>,
     pub agent: Option<AgentLink>,
@@ -40,6 +41,16 @@ pub struct Description {
     pub unbound: Option<String>,
     /// What the user should know of how it was woken.
     pub notes: Vec<String>,
+}
+
+/// Where a session has been moved to.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Departure {
+    pub host: String,
+    /// What it is called there, until it is started.
+    pub arrival: String,
+    /// Of the session, when it was packed.
+    pub stamp: String,
 }
 
 /// An agent that was typed into a session's shell.
@@ -217,8 +228,9 @@ impl Folder {
 
     /// Its holder has gone without its program having ended, or to put it to sleep.
     pub fn is_asleep(&self) -> bool {
-        let may_wake =
-            |description: Description| !description.ephemeral && !description.is_dismissed;
+        let may_wake = |description: Description| {
+            !description.ephemeral && !description.is_dismissed && description.departure.is_none()
+        };
         self.holder().is_none()
             && self.last_exit().is_none_or(|exit| exit.cause == Cause::Rest)
             && self.description().is_ok_and(may_wake)

@@ -8,7 +8,9 @@ use cotter_os::file;
 use etcetera::BaseStrategy;
 use etcetera::base_strategy::Xdg;
 
-use crate::{Config, Description, Error, Folder, Name, Result, SessionId, cannot, environment};
+use crate::{
+    Config, Departure, Description, Error, Folder, Name, Result, SessionId, cannot, environment,
+};
 
 #[derive(Clone, Debug)]
 pub struct Home {
@@ -85,6 +87,22 @@ impl Home {
         self.state.join("names")
     }
 
+    pub fn host_folder(&self, name: &str) -> PathBuf {
+        self.state.join("hosts").join(name)
+    }
+
+    pub fn host_route(&self, name: &str) -> PathBuf {
+        self.host_folder(name).join("route.json")
+    }
+
+    pub fn hosts(&self) -> Vec<String> {
+        let entries = fs::read_dir(self.state.join("hosts")).into_iter().flatten().flatten();
+        entries
+            .filter_map(|entry| entry.file_name().into_string().ok())
+            .filter(|name| self.host_route(name).exists())
+            .collect()
+    }
+
     /// Includes any that are still starting, and so have no description yet.
     pub fn ids(&self) -> Vec<SessionId> {
         let entries = fs::read_dir(self.state.join("sessions")).into_iter().flatten().flatten();
@@ -150,6 +168,21 @@ impl Home {
             folder.describe(&Description { is_dismissed: true, ..folder.description()? })?;
         }
         Ok(is_asleep)
+    }
+
+    /// Gives a session up to another machine, or takes that back. `None` if it is no longer as it was `seen`.
+    pub fn set_departure(
+        &self,
+        folder: &Folder,
+        seen: &Description,
+        departure: Option<Departure>,
+    ) -> Result<Option<Description>> {
+        let _no_waking = self.lock_names()?;
+        if folder.description()? != *seen || folder.holder().is_some() {
+            return Ok(None);
+        }
+        let description = Description { departure, ..seen.clone() };
+        folder.describe(&description).map(|()| Some(description))
     }
 
     /// Removes what is left of a session that has ended.

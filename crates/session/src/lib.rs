@@ -17,12 +17,12 @@ mod variables;
 use std::io;
 use std::path::{Path, PathBuf};
 
-pub use attach::{attach, window_size};
+pub use attach::{WIPE, attach, attach_afar, window_size};
 pub use client::{Client, check_greeting};
 pub use config::{
     AssistantSettings, Config, Effort, McpSettings, Notify, Occasion, Permission, duration,
 };
-pub use folder::{AgentLink, Description, Folder, Typed};
+pub use folder::{AgentLink, Departure, Description, Folder, Typed};
 pub use home::Home;
 pub use name::{Name, SessionId};
 pub use start::Draft;

@@ -44,7 +44,7 @@ impl Name {
     /// `claude`, `claude-2`, `claude-3` and so on.
     pub(crate) fn candidates(program: &str) -> impl Iterator<Item = Self> {
         let stem =
-            program.rsplit('/').next().unwrap_or_default().chars().take(32).collect::<String>();
+            program.rsplit('/').next().unwrap_or_default().chars().take(48).collect::<String>();
         let stem = stem.parse().map_or_else(|_| "session".to_owned(), |Self(stem)| stem);
         (1..).map(move |number| {
             Self(if number == 1 { stem.clone() } else { format!("{stem}-{number}") })

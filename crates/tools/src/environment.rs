@@ -16,6 +16,9 @@ pub trait Environment: Send + Sync {
     /// A link that leads nowhere does.
     fn exists(&self, path: &Path) -> bool;
 
+    /// None if it cannot be read.
+    fn names_in(&self, folder: &Path) -> Vec<String>;
+
     /// Past all links, though its end need not exist.
     fn real_path(&self, path: &Path) -> io::Result<PathBuf>;
 
@@ -57,7 +60,7 @@ pub struct Execution {
     pub timeout: Option<Duration>,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Copy, Debug, PartialEq, serde::Serialize, serde::Deserialize)]
 pub enum Ending {
     /// 128 + N after signal N.
     Exited(i32),

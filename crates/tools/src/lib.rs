@@ -12,6 +12,7 @@ mod output;
 mod paths;
 mod picture;
 mod read;
+mod remote;
 
 use std::io::Read;
 use std::path::{Path, PathBuf};
@@ -23,6 +24,7 @@ pub use environment::{Ending, Environment, Execution, Opened};
 pub use local::Local;
 pub use output::{Cap, Content, Details, Fault, Output};
 use output::{Failure, size};
+pub use remote::{Remote, serve};
 
 /// The most that one result shows.
 const MOST_LINES: usize = 2000;

@@ -66,6 +66,15 @@ impl Environment for Local {
         path.symlink_metadata().is_ok()
     }
 
+    fn names_in(&self, folder: &Path) -> Vec<String> {
+        fs::read_dir(folder)
+            .into_iter()
+            .flatten()
+            .flatten()
+            .filter_map(|entry| entry.file_name().into_string().ok())
+            .collect()
+    }
+
     fn real_path(&self, path: &Path) -> io::Result<PathBuf> {
         let mut path = path.to_owned();
         for _ in 0..MOST_LINKS {

@@ -23,7 +23,9 @@ pub struct Start {
     pub prompt: Option<String>,
     /// A name for the session, with no spaces
     pub name: Option<String>,
-    /// The folder to work in; by default this one
+    /// Another machine, by the name that session_list gives it
+    pub host: Option<String>,
+    /// The folder to work in; by default this one, or the home folder on a host
     pub cwd: Option<PathBuf>,
     /// As that agent's --model takes it
     pub model: Option<String>,
@@ -98,6 +100,9 @@ pub struct Search {
     /// Only conversations in this folder's project
     #[serde(default)]
     pub here: bool,
+    /// On the other machines too
+    #[serde(default)]
+    pub all_hosts: bool,
     pub agent: Option<String>,
     /// A date, or a span such as 7d
     pub since: Option<String>,

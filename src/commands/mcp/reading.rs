@@ -17,6 +17,7 @@ use super::views::{self, MOST_BYTES, terse};
 use super::{Server, reply};
 use crate::cli::Among;
 use crate::commands::pages::Pages;
+use crate::commands::target::address;
 use crate::commands::wait::wait_on;
 use crate::show::Format;
 use crate::show::events::Printer;
@@ -77,7 +78,7 @@ impl Server {
     }
 
     async fn wait(&self, Wait { session, prompt, timeout_seconds }: Wait) -> Result<String> {
-        let id = self.home.find(&session)?.id;
+        let id = address(&self.home, &session)?;
         if let Some(prompt) = prompt {
             return self.await_answer(id.as_str(), &prompt, timeout_seconds).await;
         }
@@ -131,17 +132,30 @@ impl Server {
         ))
     }
 
-    async fn search(&self, Search { query, here, agent, since, limit }: Search) -> Result<String> {
+    async fn search(
+        &self,
+        Search { query, here, all_hosts, agent, since, limit }: Search,
+    ) -> Result<String> {
         let agent =
             agent.map(|name| crate::cli::agent(&name)).transpose().map_err(anyhow::Error::msg)?;
-        let filter = Among { here, agent, since, until: None }.filter(TimeZone::system())?;
+        let among = Among { here, agent, since, until: None, all_hosts };
+        let (hosts, filter) = (among.hosts(), among.filter(TimeZone::system())?);
         let query = SearchQuery { q: query, limit: Some(limit.unwrap_or(10).clamp(1, MOST_HITS)) };
-        let found = self.daemon.search(&filter, &query).await?;
+        let found = self.daemon.search(&filter, &hosts, &query).await?;
         let hit = |Hit {
-                       conversation, worker, agent, title, time, kind, snippet, cursor, ..
+                       conversation,
+                       worker,
+                       host,
+                       agent,
+                       title,
+                       time,
+                       kind,
+                       snippet,
+                       cursor,
+                       ..
                    }| {
             terse(
-                json!({"conversation": worker.unwrap_or(conversation), "agent": agent, "title": title, "time": time, "type": kind, "snippet": snippet, "after": cursor}),
+                json!({"conversation": cotter_hosts::on_host(host.as_deref(), worker.unwrap_or(conversation)), "agent": agent, "title": title, "time": time, "type": kind, "snippet": snippet, "after": cursor}),
             )
         };
         let (hits, notes): (Value, _) =
@@ -152,7 +166,7 @@ impl Server {
 
 #[tool_router(router = reading, vis = "pub")]
 impl Server {
-    /// Lists the sessions on this machine and what each is doing, your own first.
+    /// Lists the sessions on this machine and its hosts, and what each is doing, your own first.
     #[tool(annotations(read_only_hint = true, destructive_hint = false, open_world_hint = false))]
     async fn session_list(&self, Parameters(list): Parameters<List>) -> CallToolResult {
         reply(self.list(list).await)
@@ -173,10 +187,8 @@ impl Server {
     /// Shows a session's terminal as text.
     #[tool(annotations(read_only_hint = true, destructive_hint = false, open_world_hint = false))]
     async fn session_screen(&self, Parameters(One { session }): Parameters<One>) -> CallToolResult {
-        let home = self.home.clone();
         let screen = async {
-            Ok(tokio::task::spawn_blocking(move || home.find(&session)?.screen(false, false))
-                .await??)
+            Ok(self.daemon.screen(&address(&self.home, &session)?, &Default::default()).await?.text)
         };
         reply(screen.await.map(|text| views::bounded(text.trim_end(), "the screen is very large")))
     }

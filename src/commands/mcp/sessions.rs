@@ -12,13 +12,14 @@ use rmcp::{tool, tool_router};
 use super::arguments::{One, Prompt, Start, patience};
 use super::{Server, reply, views};
 use crate::cli::{self, New};
-use crate::commands::{new, send};
+use crate::commands::target::address;
+use crate::commands::{afar, new, send};
 
 /// The agent by its usual name, with no option but its model.
-fn known_command(agent: &str, model: Option<String>) -> Result<Vec<OsString>> {
+fn known_command(agent: &str, model: Option<String>, is_afar: bool) -> Result<Vec<OsString>> {
     let name = cli::agent(agent).map_err(anyhow::Error::msg)?;
     let agent = cotter_agents::named(&name).context("there is no such agent")?;
-    let program = if agent.verb().is_some() {
+    let program = if agent.verb().is_some() && !is_afar {
         programs::own_path()?.into()
     } else {
         agent.command().usual_name().into()
@@ -41,20 +42,19 @@ pub fn conclude(receipt: &Receipt) -> Result<String> {
 }
 
 impl Server {
-    /// Its id.
-    fn own(&self, wanted: &str) -> Result<String> {
-        let folder = self.home.find(wanted)?;
+    /// Its address.
+    async fn own(&self, wanted: &str) -> Result<String> {
+        let session = self.daemon.session(&address(&self.home, wanted)?).await?;
         ensure!(
-            self.settings.drive_any_session
-                || folder.description()?.group.as_ref() == Some(&self.group),
+            self.settings.drive_any_session || session.group.as_ref() == Some(&self.group),
             "you did not start {wanted}, so you may only read it; the user's `drive_any_session = true` under [mcp] allows more"
         );
-        Ok(folder.id.to_string())
+        Ok(session.address())
     }
 
     async fn queue(&self, session: &str, text: String, now: bool) -> Result<Receipt> {
         let prompt = NewPrompt { text, now, queue: true, ..NewPrompt::default() };
-        Ok(self.daemon.send(session, &prompt, uuid::Uuid::new_v4().to_string()).await?)
+        Ok(self.daemon.send(session, &prompt, &uuid::Uuid::new_v4().to_string()).await?)
     }
 
     pub async fn await_answer(
@@ -75,10 +75,10 @@ impl Server {
 
     async fn start(
         &self,
-        Start { agent, prompt, name, cwd, model, command }: Start,
+        Start { agent, prompt, name, host, cwd, model, command }: Start,
     ) -> Result<String> {
         let command = match (agent, command) {
-            (Some(agent), None) => known_command(&agent, model)?,
+            (Some(agent), None) => known_command(&agent, model, host.is_some())?,
             (None, Some(words)) if self.settings.start_any_command => {
                 words.into_iter().map(Into::into).collect()
             }
@@ -98,11 +98,15 @@ impl Server {
             group: Some(self.group.clone()),
             ..New::default()
         };
-        let request = cotter_api::NewSession { size: None, ..new::request(&self.home, new)? };
-        let session = self.daemon.create(&request).await?;
+        let request =
+            if host.is_some() { afar::request(new) } else { new::request(&self.home, new)? };
+        let session = self
+            .daemon
+            .create(host.as_deref(), &cotter_api::NewSession { size: None, ..request })
+            .await?;
         let mut shown = views::session(&session, &self.group);
         if let Some(prompt) = prompt.filter(|prompt| !prompt.trim().is_empty()) {
-            let queued = self.queue(session.id.as_str(), prompt, false).await;
+            let queued = self.queue(&session.address(), prompt, false).await;
             shown["prompt"] = queued
                 .with_context(|| format!("{} has started, but has no prompt", session.name))?
                 .id
@@ -115,7 +119,7 @@ impl Server {
         &self,
         Prompt { session, text, wait, now, timeout_seconds }: Prompt,
     ) -> Result<String> {
-        let session = self.own(&session)?;
+        let session = self.own(&session).await?;
         let receipt = self.queue(&session, text, now).await?;
         if wait == Some(false) {
             conclude(&receipt)
@@ -146,7 +150,7 @@ impl Server {
         &self,
         Parameters(One { session }): Parameters<One>,
     ) -> CallToolResult {
-        let stopped = async { Ok(self.daemon.interrupt(&self.own(&session)?).await?) };
+        let stopped = async { Ok(self.daemon.interrupt(&self.own(&session).await?).await?) };
         reply(stopped.await.map(|session| views::session(&session, &self.group).to_string()))
     }
 
@@ -158,7 +162,8 @@ impl Server {
         open_world_hint = false
     ))]
     async fn session_kill(&self, Parameters(One { session }): Parameters<One>) -> CallToolResult {
-        let killed = async { Ok(self.daemon.kill(&self.own(&session)?, &Kill::default()).await?) };
+        let killed =
+            async { Ok(self.daemon.kill(&self.own(&session).await?, &Kill::default()).await?) };
         reply(killed.await.map(|session| views::session(&session, &self.group).to_string()))
     }
 }

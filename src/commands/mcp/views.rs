@@ -37,7 +37,7 @@ fn request(status: &Status) -> Option<&str> {
 
 pub fn session(session: &Session, group: &str) -> Value {
     terse(json!({
-        "id": session.id, "name": session.name, "agent": session.agent, "cwd": session.cwd,
+        "id": session.id, "name": session.label(), "host": session.host, "agent": session.agent, "cwd": session.cwd,
         "activity": session.status.activity, "needs_a_person": request(&session.status),
         "last_turn": session.status.outcome, "exit_code": session.exit_code,
         "yours": session.group.as_deref() == Some(group),

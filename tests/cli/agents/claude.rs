@@ -120,8 +120,23 @@ fn as_an_mcp_client_it_starts_another_agent_and_reads_its_answer() {
 fn a_conversation_with_a_name_still_has_its_dialogs_read() {
     let rig = Rig::new("claude");
     rig.launch("s", &["--name", "Tidy up"]);
-    rig.fails(&["send", "s", &rig.run("touch made"), "--wait"], 3, "needs a person");
+    rig.fails(&["send", "s", &rig.calling("touch made"), "--wait"], 3, "needs a person");
     rig.drive(&["approve", "s", "--request", &rig.request_about("touch made")]);
     rig.drive(&["wait", "s"]);
     assert!(rig.path("project/made").exists());
+}
+
+#[test]
+fn it_is_followed_when_it_is_resumed_in_another_folder() {
+    let rig = Rig::new("claude");
+    rig.launch("first", &[]);
+    rig.ask("first", "one");
+    let id = rig.conversation("first");
+    rig.ok(&["kill", "first"]);
+    rig.write("project/other/file", "");
+    let session = rig.json(&["resume", "-d", &id, "--cwd", "other"]);
+    assert_eq!(
+        said(&rig.ask(session["name"].as_str().unwrap(), "two")),
+        ["one", "You said: one", "two", "You said: two"]
+    );
 }

@@ -144,7 +144,7 @@ pub fn turns_are_steered_interrupted_and_failed(rig: Rig) {
     rig.press_until_stopped("s");
     assert_eq!(rig.answer_to("next"), "You said: next");
 
-    let turn = rig.json(&["send", "s", &rig.run("touch began; sleep 4")])["turn"].clone();
+    let turn = rig.json(&["send", "s", &rig.calling("touch began; sleep 4")])["turn"].clone();
     until(|| rig.path("project/began").exists(), |&exists| exists);
     let steered = rig.json(&["send", "s", "steer", "--now", "--wait"]);
     assert_eq!(steered["answer"], "You said: steer");

@@ -8,7 +8,7 @@ use crate::support::{said, until};
 fn busy_agent() -> Rig {
     let rig = Rig::new("claude");
     rig.launch("s", &["--allowedTools", "Bash"]);
-    rig.ok(&["send", "s", &rig.run("until test -e go; do sleep 0.1; done")]);
+    rig.ok(&["send", "s", &rig.calling("until test -e go; do sleep 0.1; done")]);
     rig
 }
 

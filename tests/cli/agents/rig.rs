@@ -149,7 +149,7 @@ impl Rig {
     }
 
     /// The marker that has the model run a command.
-    pub fn run(&self, command: &str) -> String {
+    pub fn calling(&self, command: &str) -> String {
         match self.agent {
             "claude" | "codex" => format!("go [[run:{command}]]"),
             "gemini" => format!("go [[tool:run_shell_command {}]]", json!({"command": command})),
@@ -159,7 +159,11 @@ impl Rig {
 
     /// The same, for one that an agent from [`Self::launch_asking`] asks about.
     pub fn risky(&self, command: &str) -> String {
-        if self.agent == "codex" { format!("go [[risky:{command}]]") } else { self.run(command) }
+        if self.agent == "codex" {
+            format!("go [[risky:{command}]]")
+        } else {
+            self.calling(command)
+        }
     }
 
     pub fn launch_asking(&self, name: &str) {

@@ -48,7 +48,7 @@ impl Desk {
     }
 
     #[track_caller]
-    fn ask(&self, prompt: &str, options: &[&str]) -> Value {
+    pub fn ask(&self, prompt: &str, options: &[&str]) -> Value {
         self.json(&[&["agent", "-p", prompt], options].concat())
     }
 

@@ -19,14 +19,6 @@ impl World {
         self.ok(&["keys", name, "--text", &format!("{line}\r")]);
     }
 
-    /// The output of a script that must succeed.
-    #[track_caller]
-    pub fn run(&self, script: &str) -> String {
-        let output = self.shell(script).output().unwrap();
-        assert!(output.status.success(), "{script}: {output:?}");
-        String::from_utf8(output.stdout).unwrap().trim_end().to_owned()
-    }
-
     /// Makes the project one, with one commit.
     pub fn init_repository(&self) {
         self.write(

@@ -1,5 +1,6 @@
 mod http;
 mod puppet;
+mod sshd;
 mod stand_in;
 mod terminal;
 mod wire;
@@ -10,6 +11,7 @@ use std::time::{Duration, Instant};
 pub use http::Pending;
 pub use puppet::Puppet;
 use serde_json::Value;
+pub use sshd::Sshd;
 pub use stand_in::{StandIn, answer, call, dated, prompt};
 pub use terminal::Terminal;
 pub use wire::Wire;

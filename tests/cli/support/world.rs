@@ -83,10 +83,24 @@ impl World {
         command
     }
 
+    /// The words that run a command in it, from any other.
+    pub fn entry(&self) -> String {
+        let variables = self.env.iter().map(|(name, value)| format!("'{name}={value}'"));
+        format!("env -i {}", variables.collect::<Vec<_>>().join(" "))
+    }
+
     pub fn shell(&self, script: &str) -> Command {
         let mut command = self.program("sh");
         command.args(["-c", script]);
         command
+    }
+
+    /// The output of a script that must succeed.
+    #[track_caller]
+    pub fn run(&self, script: &str) -> String {
+        let output = self.shell(script).output().unwrap();
+        assert!(output.status.success(), "{script}: {output:?}");
+        String::from_utf8(output.stdout).unwrap().trim_end().to_owned()
     }
 
     pub fn cotter(&self, arguments: &[&str]) -> Command {

@@ -1,6 +1,7 @@
 //! The API over TCP. The app itself is tested in a browser, by `web/tests`.
 
 mod access;
+mod hosts;
 mod routes;
 mod scope;
 

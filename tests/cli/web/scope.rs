@@ -35,7 +35,10 @@ impl Route {
             .replace("{session}", subject)
             .replace("{conversation}", subject)
             .replace("{prompt}", "p1")
-            .replace("{grant}", "g");
+            .replace("{grant}", "g")
+            .replace("{host}", "h")
+            .replace("{service}", "tools")
+            .replace("{arrival}", "a");
         let response = guest
             .send(
                 &format!("{} {path}?wait=none&all=true&q=word&by=conversation", self.method),

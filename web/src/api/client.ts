@@ -6,7 +6,7 @@ import type { Problem } from "./types";
 /** In this origin's storage, since a cookie would go to every other port of the host too. */
 export const token = stored<string | null>("token", null);
 
-/** The daemon has said no. Any other error means that it was not reached. */
+/** The daemon has said no. Any other error means that it, or the host that was meant, was not reached. */
 export class Refusal extends Error {
   readonly code: Problem["error"];
 
@@ -27,6 +27,7 @@ api.use({
     if (response.ok) return;
     const problem: Problem | null = await response.json().catch(() => null);
     if (!problem?.message) throw new Error(`The proxy in front of cotter answered ${response.status}.`);
+    if (["host_down", "link_lost"].includes(problem.error)) throw new Error(problem.message);
     if (response.status === 401 && request.headers.get("authorization") === `Bearer ${token.get()}`) token.set(null);
     throw new Refusal(problem);
   },

@@ -1,6 +1,8 @@
+import { onHost } from "../api/address";
 import { api, body, messageOf, Refusal } from "../api/client";
 import { Link, withQuery } from "../api/link";
 import type { Event, Page, Problem } from "../api/types";
+import { cards } from "../state/inbox";
 import { Store } from "../state/store";
 
 export type Source = {
@@ -100,7 +102,12 @@ export class Feed extends Store<Loaded> {
 
   images({ seq, cursor }: Event): Promise<string[]> {
     const after = this.get().events.findLast((own) => own.seq < seq)?.cursor;
-    const params = { path: { conversation: this.get().page?.conversation?.id ?? "" }, query: { upto: cursor, after } };
+    const { of, id } = this.source;
+    const host = of === "session" ? cards.get()?.get(id)?.host : id.match(/^(.*):/)?.[1];
+    const params = {
+      path: { conversation: onHost({ host }, this.get().page?.conversation?.id ?? "") },
+      query: { upto: cursor, after },
+    };
     return body(api.GET("/v1/conversations/{conversation}/images", { params }));
   }
 

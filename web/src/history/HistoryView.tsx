@@ -2,6 +2,7 @@ import { History, Search, SearchX } from "lucide-react";
 import { type ReactNode, useEffect, useRef, useState } from "react";
 import { VList } from "virtua";
 import { Link, useSearchParams } from "wouter";
+import { onHost } from "../api/address";
 import { api, body } from "../api/client";
 import { withQuery } from "../api/link";
 import type { Hit, Summary } from "../api/types";
@@ -24,9 +25,16 @@ const KINDS: Record<string, string> = {
 
 function Past({ summary }: { summary: Summary }): ReactNode {
   const { id, name, title, agent, project, branch, messages, updated_at, running } = summary;
-  const facts = [moment(updated_at), agent, project && lastPart(project), branch, counted(messages, "message")];
+  const facts = [
+    moment(updated_at),
+    summary.host,
+    agent,
+    project && lastPart(project),
+    branch,
+    counted(messages, "message"),
+  ];
   return (
-    <Link href={`/c/${encodeURIComponent(id)}`} className="entry">
+    <Link href={`/c/${encodeURIComponent(onHost(summary, id))}`} className="entry">
       <b>{harmless(name ?? title ?? "Untitled")}</b>
       <span className="figure">{cost(summary)}</span>
       <span className="facts">
@@ -43,6 +51,7 @@ function Found({ hit }: { hit: Hit }): ReactNode {
   const part = (index: number): string => harmless(points.slice(cuts[index], cuts[index + 1]).join(""));
   const facts = [
     hit.time && moment(hit.time),
+    hit.host,
     hit.agent,
     hit.cwd && lastPart(hit.cwd),
     hit.worker && "subagent",
@@ -50,7 +59,10 @@ function Found({ hit }: { hit: Hit }): ReactNode {
   ];
   return (
     <Link
-      href={withQuery(`/c/${encodeURIComponent(hit.worker ?? hit.conversation)}`, { at: hit.cursor, seq: hit.seq })}
+      href={withQuery(`/c/${encodeURIComponent(onHost(hit, hit.worker ?? hit.conversation))}`, {
+        at: hit.cursor,
+        seq: hit.seq,
+      })}
       className="entry"
     >
       <b>{harmless(hit.title ?? "Untitled")}</b>
@@ -68,8 +80,8 @@ function Results({ q }: { q: string }): ReactNode {
   const [limit, setLimit] = useState(PAGE);
   const loaded = useLoaded<{ found: (Summary | Hit)[]; notes: string[] }>(String(limit), (signal) =>
     q
-      ? body(api.GET("/v1/search", { params: { query: { q, limit } }, signal }))
-      : body(api.GET("/v1/conversations", { params: { query: { limit } }, signal })),
+      ? body(api.GET("/v1/search", { params: { query: { q, limit, all_hosts: true } }, signal }))
+      : body(api.GET("/v1/conversations", { params: { query: { limit, all_hosts: true } }, signal })),
   );
   const nothing = q ? (
     <Empty icon={SearchX} title="Nothing holds those words">

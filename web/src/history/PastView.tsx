@@ -1,6 +1,7 @@
 import { ArrowLeft, Download } from "lucide-react";
 import type { ReactNode } from "react";
 import { Link, useSearchParams } from "wouter";
+import { onHost } from "../api/address";
 import { api, body } from "../api/client";
 import { Transcript } from "../conversation/Transcript";
 import { showStarted } from "../inbox/NewSession";
@@ -29,7 +30,9 @@ export default function PastView({ id }: { id: string }): ReactNode {
   ).value;
   const resume = async (): Promise<void> =>
     showStarted(await body(api.POST("/v1/conversations/{conversation}/resume", own)));
-  const facts = summary ? [summary.agent, summary.model, cost(summary), summary.cwd && fromHome(summary.cwd)] : [];
+  const facts = summary
+    ? [summary.agent, summary.model, cost(summary), summary.cwd && onHost(summary, fromHome(summary.cwd))]
+    : [];
   return (
     <>
       <header className="bar ruled">
@@ -41,7 +44,9 @@ export default function PastView({ id }: { id: string }): ReactNode {
         <hgroup>
           <h1>{harmless(summary?.name ?? summary?.title ?? "Conversation")}</h1>
           <p className="facts">
-            {summary?.parent && <Link href={`/c/${encodeURIComponent(summary.parent)}`}>Its parent</Link>}
+            {summary?.parent && (
+              <Link href={`/c/${encodeURIComponent(onHost(summary, summary.parent))}`}>Its parent</Link>
+            )}
             <span>{facts.filter(Boolean).join(" · ")}</span>
           </p>
         </hgroup>

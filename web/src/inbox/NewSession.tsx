@@ -1,9 +1,9 @@
-import type { ReactNode } from "react";
+import { type ReactNode, useState } from "react";
 import { navigate } from "wouter/use-browser-location";
 import { api, body } from "../api/client";
 import type { Card } from "../api/types";
 import { enqueue } from "../session/outbox";
-import { access, cards } from "../state/inbox";
+import { cards } from "../state/inbox";
 import { stored } from "../state/store";
 import { useAction, useLoaded } from "../state/tasks";
 import { useBackToClose } from "../ui/back";
@@ -11,10 +11,6 @@ import { fromHome } from "../ui/format";
 import { Awaited, Dialog, Trouble } from "../ui/parts";
 
 const last = stored("last-start", { agent: "", folder: "" });
-
-function fullPath(typed: string): string {
-  return typed.startsWith("/") ? typed : `${access.get()?.home}/${typed.replace(/^~(\/|$)/, "")}`;
-}
 
 /** It is listed at once, so that its view does not say that there is none. */
 export function showStarted(session: Omit<Card, "project" | "since">, replace = false): void {
@@ -27,12 +23,20 @@ export function showStarted(session: Omit<Card, "project" | "since">, replace = 
 export function NewSession({ onClose }: { onClose: () => void }): ReactNode {
   const action = useAction();
   useBackToClose(onClose);
-  const agents = useLoaded("agents", (signal) => body(api.GET("/v1/agents", { signal })));
-  const past = useLoaded("past", (signal) =>
-    body(api.GET("/v1/conversations", { params: { query: { limit: 200 } }, signal })),
+  const [host, setHost] = useState<string>();
+  const hosts = useLoaded("hosts", (signal) => body(api.GET("/v1/hosts", { signal }))).value ?? [];
+  const agents = useLoaded(`agents ${host}`, (signal) =>
+    body(api.GET("/v1/agents", { params: { query: { host } }, signal })),
+  );
+  const past = useLoaded(`past ${host}`, (signal) =>
+    body(api.GET("/v1/conversations", { params: { query: { limit: 200, host } }, signal })),
   );
   const known = [...[...(cards.get()?.values() ?? [])].reverse(), ...(past.value?.found ?? [])];
-  const folders = [...new Set(known.flatMap(({ cwd }) => (cwd ? [fromHome(cwd)] : [])))];
+  const folders = [
+    ...new Set(
+      known.flatMap((own) => (own.cwd && (own.host ?? undefined) === host ? [host ? own.cwd : fromHome(own.cwd)] : [])),
+    ),
+  ];
 
   const start = async (form: FormData): Promise<void> => {
     const [agent = "", folder = "", name, worktree, prompt] = ["agent", "folder", "name", "worktree", "prompt"].map(
@@ -42,10 +46,11 @@ export function NewSession({ onClose }: { onClose: () => void }): ReactNode {
     if (prompt && !command.length) throw new Error("A shell takes no prompt. Choose an agent, or leave it out.");
     const session = await body(
       api.POST("/v1/sessions", {
-        body: { command, cwd: fullPath(folder), name: name || null, worktree: worktree || null },
+        params: { query: { host } },
+        body: { command, cwd: folder, name: name || null, worktree: worktree || null },
       }),
     );
-    last.set({ agent, folder });
+    last.set({ agent, folder: host ? last.get().folder : folder });
     // In the place that the form had in the browser's history.
     showStarted(session, true);
     if (prompt) enqueue(session.id, { text: prompt });
@@ -53,6 +58,19 @@ export function NewSession({ onClose }: { onClose: () => void }): ReactNode {
   };
   return (
     <Dialog title="New session" onClose={onClose}>
+      {hosts.length > 0 && (
+        <label>
+          Machine
+          <select onChange={({ target }) => setHost(target.value || undefined)}>
+            <option value="">This one</option>
+            {hosts.map(({ name, reachable }) => (
+              <option key={name} value={name} disabled={!reachable}>
+                {name}
+              </option>
+            ))}
+          </select>
+        </label>
+      )}
       <Awaited loaded={agents}>
         {(all) => (
           <form
@@ -86,7 +104,8 @@ export function NewSession({ onClose }: { onClose: () => void }): ReactNode {
               <input
                 name="folder"
                 list="folders"
-                defaultValue={last.get().folder || folders[0] || "~"}
+                key={host}
+                defaultValue={(!host && last.get().folder) || folders[0] || "~"}
                 autoCapitalize="off"
                 spellCheck={false}
                 required

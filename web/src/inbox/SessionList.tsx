@@ -2,7 +2,7 @@ import { Plus, Search, Sprout } from "lucide-react";
 import { memo, type ReactNode, useState } from "react";
 import { Link, useRoute } from "wouter";
 import type { Card } from "../api/types";
-import { cards, isAsleep, needsPerson, sectionsOf, useRights } from "../state/inbox";
+import { cards, isAsleep, isAwake, needsPerson, sectionsOf, useRights } from "../state/inbox";
 import { overlay } from "../state/overlay";
 import { useStore } from "../state/store";
 import { cost, fromHome, harmless, lastPart, worktreeOf } from "../ui/format";
@@ -11,10 +11,12 @@ import { Empty, IconButton, Loading, Status } from "../ui/parts";
 const Entry = memo(function Entry({ card, isOpen }: { card: Card; isOpen: boolean }): ReactNode {
   const line =
     card.attention?.reason ??
+    (card.activity === "unreachable" ? card.note : null) ??
     card.last_line?.replace(/\*\*|`|^#+ /g, "") ??
     card.note ??
     (card.agent ? "No prompt yet" : card.title || card.argv.join(" "));
   const facts = [
+    (needsPerson(card) || !isAwake(card)) && card.host,
     card.topic ? card.name : card.agent,
     (needsPerson(card) || isAsleep(card)) && lastPart(card.project),
     worktreeOf(card),

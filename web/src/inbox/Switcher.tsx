@@ -1,5 +1,6 @@
 import { type KeyboardEvent, type ReactNode, useState } from "react";
 import { navigate } from "wouter/use-browser-location";
+import { onHost } from "../api/address";
 import { withQuery } from "../api/link";
 import type { Card } from "../api/types";
 import { cards, inOrder, sectionsOf } from "../state/inbox";
@@ -16,7 +17,7 @@ function placesFor(typed: string, all: Card[]): Place[] {
   const ofCard = (card: Card): Place => ({
     href: `/s/${card.id}`,
     label: harmless(card.topic ?? card.name),
-    hint: `${card.name} · ${lastPart(card.project)}`,
+    hint: `${onHost(card, card.name)} · ${lastPart(card.project)}`,
     card,
   });
   const words = typed.toLowerCase().split(/\s+/);

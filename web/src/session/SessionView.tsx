@@ -2,6 +2,7 @@ import { ArrowLeft, Ellipsis, Info, SearchX } from "lucide-react";
 import { type ReactNode, useState } from "react";
 import { Link } from "wouter";
 import { navigate } from "wouter/use-browser-location";
+import { onHost } from "../api/address";
 import { api, messageOf, ofSession } from "../api/client";
 import type { Card } from "../api/types";
 import { hasEnded, isAsleep, isAwake, useCard, useRights } from "../state/inbox";
@@ -72,7 +73,13 @@ function Heading({ card, sleeping }: { card: Card; sleeping: Action }): ReactNod
   ];
   const context = card.usage?.context;
   const fill = context?.window && `${Math.floor((100 * context.tokens) / context.window)}% of context`;
-  const facts = [card.topic && card.name, worktreeOf(card), card.usage && cost(card.usage), fill, fromHome(card.cwd)];
+  const facts = [
+    card.topic && card.name,
+    worktreeOf(card),
+    card.usage && cost(card.usage),
+    fill,
+    onHost(card, fromHome(card.cwd)),
+  ];
   return (
     <header className="bar">
       <Link href="/" className="icon back" aria-label="Back to the inbox">
@@ -87,7 +94,9 @@ function Heading({ card, sleeping }: { card: Card; sleeping: Action }): ReactNod
       </hgroup>
       {(mayDrive || card.conversation) && (
         <Menu icon={Ellipsis} label="Session actions">
-          {card.conversation && <Link href={`/c/${encodeURIComponent(card.conversation)}`}>Open in history</Link>}
+          {card.conversation && (
+            <Link href={`/c/${encodeURIComponent(onHost(card, card.conversation))}`}>Open in history</Link>
+          )}
           {mayDrive && isAwake(card) && (
             <button type="button" disabled={sleeping.isRunning} onClick={() => sleeping.run(() => putToSleep(card.id))}>
               Sleep

@@ -1,4 +1,5 @@
 import { useSyncExternalStore } from "react";
+import { onHost } from "../api/address";
 import { api, body, messageOf } from "../api/client";
 import { Link } from "../api/link";
 import type { Access, Card, Inbox } from "../api/types";
@@ -44,7 +45,9 @@ export function followInbox(): () => void {
 export function useCard(wanted: string): Card | null | undefined {
   return useSyncExternalStore(cards.subscribe, () => {
     const all = cards.get();
-    return all ? (all.get(wanted) ?? [...all.values()].findLast((card) => card.name === wanted) ?? null) : undefined;
+    return all
+      ? (all.get(wanted) ?? [...all.values()].findLast((card) => onHost(card, card.name) === wanted) ?? null)
+      : undefined;
   });
 }
 
@@ -86,7 +89,7 @@ export function sectionsOf(all: ReadonlyMap<string, Card> | null): Sections {
     if (needsPerson(card)) waiting.push(card);
     else if (isAsleep(card)) asleep.push(card);
     else if (hasEnded(card)) ended.push(card);
-    else projects.set(card.project, [card, ...(projects.get(card.project) ?? [])]);
+    else projects.set(onHost(card, card.project), [card, ...(projects.get(onHost(card, card.project)) ?? [])]);
   }
   const byTime = (one: Card, other: Card): number => Date.parse(one.since) - Date.parse(other.since);
   return {

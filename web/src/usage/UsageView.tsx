@@ -33,7 +33,7 @@ async function load(count: number, signal: AbortSignal): Promise<Figures> {
   });
   const query = { since: midnight(0).toISOString(), tz: Intl.DateTimeFormat().resolvedOptions().timeZone };
   const ask = (by: "day" | "model" | "project") =>
-    body(api.GET("/v1/usage", { params: { query: { ...query, by } }, signal }));
+    body(api.GET("/v1/usage", { params: { query: { ...query, by, all_hosts: true } }, signal }));
   const [byDay, byModel, byProject] = await Promise.all([ask("day"), ask("model"), ask("project")]);
   return { days, byDay: byDay.found, byModel: byModel.found, byProject: byProject.found, notes: byDay.notes };
 }

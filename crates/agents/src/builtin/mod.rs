@@ -88,6 +88,14 @@ impl Agent for Builtin {
         }
     }
 
+    fn belongings(&self, _: &Path, binding: &Binding) -> Vec<PathBuf> {
+        vec![binding.path.clone()]
+    }
+
+    fn header_has_folder(&self) -> bool {
+        true
+    }
+
     fn parser(&self, _: &Binding, saved: Option<&str>) -> Option<Box<dyn Parser>> {
         restore_or(saved, BuiltinParser)
     }

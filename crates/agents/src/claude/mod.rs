@@ -235,6 +235,22 @@ impl Agent for Claude {
         })
     }
 
+    fn belongings(&self, folder: &Path, Binding { id, path, .. }: &Binding) -> Vec<PathBuf> {
+        let own = ["file-history", "image-cache", "tasks"].map(|kind| folder.join(kind).join(id));
+        let below = own
+            .into_iter()
+            .chain([path.with_extension("")])
+            .flat_map(|folder| files_below(&folder, 8));
+        [path.clone()]
+            .into_iter()
+            .chain(below.filter(|file| file.is_file() && file_name(file) != ".lock"))
+            .collect()
+    }
+
+    fn berth(&self, folder: &Path, before: &Path, cwd: &Path) -> PathBuf {
+        transcript_path(folder, cwd, stem(before).unwrap_or_default())
+    }
+
     fn worker_folder(&self, transcript: &Path) -> PathBuf {
         match transcript.ancestors().find(|folder| folder.ends_with("subagents")) {
             Some(shared) => shared.to_owned(),

@@ -245,6 +245,34 @@ impl Agent for Codex {
         latest(neighbours(&parent.path), worker).into_iter().find(|found| found.id == worker)
     }
 
+    fn belongings(&self, folder: &Path, binding: &Binding) -> Vec<PathBuf> {
+        let (mut all, mut ids, mut files) =
+            (rollouts(folder), vec![binding.id.clone()], vec![binding.path.clone()]);
+        all.retain(|path| *path != binding.path);
+        let mut all: Vec<_> = all
+            .into_iter()
+            .map(|path| (header(&path).and_then(|header| header.payload.parent_thread_id), path))
+            .collect();
+        while let Some(id) = ids.pop() {
+            for (_, path) in all.extract_if(.., |(parent, path)| {
+                parent.as_ref() == Some(&id) || id_in(path) == Some(&id)
+            }) {
+                ids.extend(id_in(&path).map(String::from));
+                files.push(path);
+            }
+        }
+        let bases: Vec<_> = earlier_files(&binding.path)
+            .into_iter()
+            .map(|segment| segment.path)
+            .filter(|path| !files.contains(path))
+            .collect();
+        [files, bases].concat()
+    }
+
+    fn arrival_options(&self) -> &'static [&'static str] {
+        &["-c", "tui.resume_cwd=current"]
+    }
+
     fn worker_folder(&self, transcript: &Path) -> PathBuf {
         let today = jiff::Zoned::now().strftime("sessions/%Y/%m/%d").to_string();
         folder_around(transcript)

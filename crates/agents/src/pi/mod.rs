@@ -106,6 +106,19 @@ impl Agent for Pi {
         }
     }
 
+    fn belongings(&self, _: &Path, binding: &Binding) -> Vec<PathBuf> {
+        vec![binding.path.clone()]
+    }
+
+    fn header_has_folder(&self) -> bool {
+        true
+    }
+
+    fn berth(&self, folder: &Path, before: &Path, cwd: &Path) -> PathBuf {
+        let project = cwd.to_string_lossy().trim_start_matches('/').replace(['/', '\\', ':'], "-");
+        folder.join(format!("--{project}--")).join(file_name(before))
+    }
+
     fn parser(&self, _: &Binding, saved: Option<&str>) -> Option<Box<dyn Parser>> {
         restore_or(saved, PiParser::default())
     }

@@ -24,7 +24,7 @@ use tokio::sync::mpsc::{UnboundedReceiver, unbounded_channel};
 
 use crate::link::{Link, Update};
 use crate::turn::Stop;
-use crate::{Assistant, Error, Options, Result, instructions, saved};
+use crate::{Assistant, Error, Options, Result, saved};
 
 /// How many records of a resumed conversation are shown again.
 const REPLAYED: usize = 200;
@@ -44,10 +44,13 @@ fn read_keys() -> UnboundedReceiver<Event> {
 }
 
 fn greeting(assistant: &Assistant) -> String {
-    let files = instructions::files(assistant.cwd());
+    let (files, host) = (
+        &assistant.instructions.files,
+        assistant.workplace.as_ref().map(|place| format!("{}:", place.host)).unwrap_or_default(),
+    );
     let read: String =
         files.iter().map(|file| format!("\nIt follows {}", file.display())).collect();
-    format!("cotter agent, in {}; /help lists its commands{read}", assistant.cwd().display())
+    format!("cotter agent, in {host}{}; /help lists its commands{read}", assistant.cwd().display())
 }
 
 /// It ends when the user leaves, or once `stop` is ready.
@@ -58,7 +61,7 @@ pub async fn run(
     stop: impl Future<Output = ()>,
 ) -> Result<()> {
     let (mut assistant, past) = Assistant::open(options, config, Setting::own())?;
-    let cwd = assistant.cwd().to_owned();
+    let cwd = assistant.folder.clone();
     let mut face = Face::open(
         Host::around(&assistant.setting),
         Editor::new(move || saved::prompts(&Setting::own(), &cwd)),

@@ -62,9 +62,20 @@ pub async fn revoke(State(daemon): Shared, grant: Id) -> Result<Json<Grant>> {
 #[utoipa::path(post, path = "/v1/tokens", request_body = NewToken, responses((status = 200, body = Token), (status = "4XX", body = Problem)))]
 pub async fn create_token(State(daemon): Shared, new: Body<NewToken>) -> Result<Json<Token>> {
     let NewToken { name, session, read_only, expires_at } = new?.0;
-    let session =
-        session.map(|wanted| daemon.home.find(&wanted)).transpose().map_err(Problem::from)?;
-    let limits = Limits { session: session.map(|folder| folder.id), read_only, expires_at };
+    let session = match session.as_deref().map(cotter_hosts::split) {
+        None => None,
+        Some((None | Some(cotter_hosts::LOCAL), wanted)) => {
+            Some(daemon.home.find(wanted).map_err(Problem::from)?.id)
+        }
+        Some((Some(host), wanted)) => {
+            let (host, wanted) = (
+                daemon.hosts.find(host)?,
+                percent_encoding::utf8_percent_encode(wanted, percent_encoding::NON_ALPHANUMERIC),
+            );
+            Some(host.get::<cotter_api::Session>(&format!("/v1/sessions/{wanted}")).await?.id)
+        }
+    };
+    let limits = Limits { session, read_only, expires_at };
     Ok(Json(daemon.web.keyring.create_token(name, limits)?))
 }
 

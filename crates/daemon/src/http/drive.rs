@@ -9,7 +9,7 @@ use cotter_api::{
 use futures_util::stream;
 
 use super::streams::{Manner, Message};
-use super::{Body, Named, Params, Peer, Result, Shared, Who};
+use super::{Body, Named, Params, Result, Shared};
 use crate::drive;
 
 const STREAMED: usize = 20;
@@ -120,20 +120,8 @@ pub async fn wait(session: Named, query: Params<WaitQuery>) -> Result<Json<Waite
     post, path = "/v1/sessions/{session}/answer", params(("session" = String, Path)), request_body = Answer,
     responses((status = 200, body = Session), (status = "4XX", body = Problem))
 )]
-pub async fn answer(
-    State(daemon): Shared,
-    caller: Who,
-    session: Named,
-    answer: Body<Answer>,
-) -> Result<Json<Session>> {
+pub async fn answer(session: Named, answer: Body<Answer>) -> Result<Json<Session>> {
     let answer = answer?.0;
-    if let Peer::Local(peer) = caller.peer
-        && !session.config().agents_may_answer
-        && daemon.sessions.is_an_agents_command(peer).await
-    {
-        let message = "this request comes from an agent's own command, and a person should answer; `agents_may_answer = true` in the config allows it";
-        return Err(Problem::new(Code::Forbidden, message).into());
-    }
     // Once begun it is seen through, even if its sender hangs up.
     let answered =
         tokio::spawn(async move { drive::answer(&session, answer).await.map(|()| session.view()) });

@@ -15,7 +15,7 @@ use axum::middleware::Next;
 use axum::response::Response;
 use axum::serve::IncomingStream;
 use cotter_agents::Setting;
-use cotter_api::{Code, FOLDERS_HEADER, Grant, GrantKind, Problem};
+use cotter_api::{Card, Code, FOLDERS_HEADER, Grant, GrantKind, Problem, RELAY_HEADER};
 use cotter_history::{Found, History};
 use cotter_session::SessionId;
 use futures_util::StreamExt;
@@ -45,7 +45,9 @@ impl Connected<IncomingStream<'_, UnixListener>> for Peer {
 
 #[derive(Clone)]
 pub struct Caller {
-    daemon: Arc<Daemon>,
+    pub(super) daemon: Arc<Daemon>,
+    /// Its request has come from another machine's daemon.
+    pub(super) is_relayed: bool,
     pub peer: Peer,
     /// `None` on the Unix socket, where all is allowed.
     pub grant: Option<Grant>,
@@ -88,13 +90,14 @@ impl Need {
                 [
                     _,
                     "{session}",
-                    "prompts" | "answer" | "interrupt" | "uploads" | "kill" | "sleep" | "wake",
+                    "prompts" | "answer" | "interrupt" | "keys" | "uploads" | "kill" | "sleep"
+                    | "wake",
                     ..,
                 ],
             ) => Self::Hands,
-            (true, ["daemon" | "index"]) => Self::Overview,
+            (true, ["daemon" | "index" | "hosts" | "books"]) => Self::Overview,
             (_, ["grants" | "invitations" | "push", ..]) => Self::Owner,
-            (_, ["web" | "tokens"]) => Self::Local,
+            (_, ["web" | "tokens" | "hosts", ..]) => Self::Local,
             _ => Self::Everything,
         }
     }
@@ -151,9 +154,14 @@ pub async fn admit(
 ) -> Result<Response> {
     let (mut parts, body) = request.into_parts();
     let need = Need::of(&parts.method, route.as_str());
-    let grant = match (&peer, token_in(&parts.headers)) {
+    let relayed = parts.headers.get(RELAY_HEADER).filter(|_| matches!(peer, Peer::Local(_)));
+    let grant: Option<Grant> = match (&peer, token_in(&parts.headers)) {
         _ if need == Need::Nothing => return Ok(next.run(Request::from_parts(parts, body)).await),
-        (Peer::Local(_), _) => None,
+        (Peer::Local(_), _) => relayed
+            .map(|grant| serde_json::from_slice(grant.as_bytes()))
+            .transpose()
+            .map_err(|error| Problem::new(Code::Invalid, error))?
+            .flatten(),
         (_, Some(token)) => Some(daemon.web.keyring.authenticate(token)?),
         (_, None) => {
             return Err(Problem::new(
@@ -166,20 +174,33 @@ pub async fn admit(
     let may_choose_folders =
         grant.as_ref().is_none_or(|grant| Need::Everything.lacking_in(grant).is_none());
     let folders = if may_choose_folders { folders_in(&parts.headers)? } else { None };
-    let caller = Caller { daemon, peer, grant, folders };
+    let caller = Caller { is_relayed: relayed.is_some(), daemon, peer, grant, folders };
 
     if caller.has_outlived_session().await {
         return Err(Problem::new(Code::Unauthorized, "this token's session has ended").into());
     }
     // Before the permission, so that a refusal never tells that something is there.
-    caller.resolve(&mut parts).await?;
+    let destination = caller.destination(&mut parts).await?;
+    if destination.is_none() {
+        caller.resolve(&mut parts).await?;
+    }
     if let Some(why) = caller.grant.as_ref().and_then(|grant| need.lacking_in(grant)) {
         return Err(Problem::new(Code::Forbidden, why).into());
     }
+    if route.as_str().ends_with("/answer") {
+        caller.check_is_person().await?;
+    }
     parts.extensions.insert(caller.clone());
+    let request = Request::from_parts(parts, body);
+    let answer = async {
+        match destination {
+            Some(destination) => destination.forward(&caller, request).await,
+            None => Ok(next.run(request).await),
+        }
+    };
     let response = tokio::select! {
         biased;
-        response = next.run(Request::from_parts(parts, body)) => response,
+        response = answer => response?,
         () = caller.dismissed() => return Err(Problem::new(Code::Unauthorized, "this token has been revoked, or has expired").into()),
     };
     Ok(response.map(|body| match body.size_hint().exact() {
@@ -193,8 +214,11 @@ pub async fn admit(
 impl Caller {
     /// Returns once its access has ended.
     pub async fn dismissed(&self) {
-        let (Peer::Network(connection), Some(grant)) = (&self.peer, &self.grant) else {
-            return std::future::pending().await;
+        let lapsed = async {
+            let (Peer::Network(connection), Some(grant)) = (&self.peer, &self.grant) else {
+                return std::future::pending().await;
+            };
+            connection.closing.run_until_cancelled(self.daemon.web.keyring.lapse_of(grant)).await;
         };
         let outlived = async {
             let Some(own) = self.own_session().await else { return std::future::pending().await };
@@ -202,8 +226,7 @@ impl Caller {
             tokio::time::sleep(LAST_WORDS).await;
         };
         tokio::select! {
-         () = connection.closing.cancelled() => {}
-         () = self.daemon.web.keyring.lapse_of(grant) => {}
+         () = lapsed => {}
          () = outlived => {}
         }
     }
@@ -216,6 +239,33 @@ impl Caller {
     /// Its conversation may go on in another, which is none of its business.
     async fn has_outlived_session(&self) -> bool {
         self.own_session().await.is_some_and(|own| own.state(SessionState::has_exited))
+    }
+
+    async fn check_is_person(&self) -> Result<(), Problem> {
+        if let Peer::Local(peer) = self.peer
+            && !self.is_relayed
+            && !self.daemon.sessions.config().agents_may_answer
+            && self.daemon.sessions.is_an_agents_command(peer).await
+        {
+            let message = "this request comes from an agent's own command, and a person should answer; `agents_may_answer = true` in the config allows it";
+            return Err(Problem::new(Code::Forbidden, message));
+        }
+        Ok(())
+    }
+
+    /// The sessions on hosts that it can see, as they were last seen.
+    pub fn far_cards(&self) -> Vec<Card> {
+        let mut cards = if self.is_relayed { Vec::new() } else { self.daemon.hosts.cards() };
+        cards.retain(|card| self.scope().is_none_or(|own| *own == card.session.id));
+        cards
+    }
+
+    /// The same, but fresh where a host answers at once.
+    pub async fn far_sessions(&self) -> Vec<cotter_api::Session> {
+        match self.is_relayed || self.scope().is_some() {
+            true => self.far_cards().into_iter().map(|card| card.session).collect(),
+            false => self.daemon.hosts.sessions().await,
+        }
     }
 
     pub fn may_type(&self) -> bool {

@@ -2,14 +2,16 @@ use std::collections::{HashMap, HashSet};
 
 use axum::Json;
 use axum::extract::State;
+use axum::http::Uri;
 use axum::response::{IntoResponse, Response};
 use cotter_api::{
-    Code, HistoryQuery, NewSession, Problem, Rename, SearchQuery, Session, UsageQuery,
+    AllHosts, Code, HistoryQuery, HostQuery, NewSession, Problem, Rename, SearchQuery, Session,
+    UsageQuery,
 };
 use cotter_conversation::status::Activity;
 use cotter_history::{Filter, Found, Hit, Progress, Report, Summary};
 
-use super::{Body, Caller, Params, Result, Shared, Wanted, Who};
+use super::{Body, Caller, Params, Result, Shared, Wanted, Who, fleet};
 use crate::resume::Plan;
 use crate::{archive, blocking};
 
@@ -72,19 +74,23 @@ async fn describe(caller: &Caller, wanted: String) -> Result<Summary> {
 }
 
 /// Every conversation, newest first, with subagents under their parents.
-#[utoipa::path(get, path = "/v1/conversations", params(Filter, HistoryQuery), responses((status = 200, body = Found<Vec<Summary>>), (status = "4XX", body = Problem)))]
+#[utoipa::path(get, path = "/v1/conversations", params(Filter, HistoryQuery, AllHosts, HostQuery), responses((status = 200, body = Found<Vec<Summary>>), (status = "4XX", body = Problem)))]
 pub async fn list_conversations(
     State(daemon): Shared,
     caller: Who,
     filter: Params<Filter>,
     query: Params<HistoryQuery>,
+    hosts: Params<AllHosts>,
+    uri: Uri,
 ) -> Result<Response> {
     let (filter, limit) = (checked(filter)?, query?.limit.unwrap_or(usize::MAX));
     daemon.archive.expect_prices();
     let listed = caller.ask(move |history, asker| history.list(asker, &filter, limit));
-    let (listed, running) = tokio::join!(listed, Running::now(&caller));
+    let (listed, running, others) =
+        tokio::join!(listed, Running::now(&caller), caller.ask_hosts(hosts, uri.path(), &uri));
     let (mut listed, running) = (caller.shown(listed?), running?);
     listed.found.iter_mut().for_each(|summary| running.mark(summary));
+    fleet::merge_lists(&mut listed, others?, limit);
     Ok(blocking(|| Json(listed).into_response()).await?)
 }
 
@@ -141,11 +147,13 @@ pub async fn resume(State(daemon): Shared, caller: Who, wanted: Wanted) -> Resul
 }
 
 /// Messages and tool calls that hold some words, best first.
-#[utoipa::path(get, path = "/v1/search", params(Filter, SearchQuery), responses((status = 200, body = Found<Vec<Hit>>), (status = "4XX", body = Problem)))]
+#[utoipa::path(get, path = "/v1/search", params(Filter, SearchQuery, AllHosts), responses((status = 200, body = Found<Vec<Hit>>), (status = "4XX", body = Problem)))]
 pub async fn search(
     caller: Who,
     filter: Params<Filter>,
     query: Params<SearchQuery>,
+    hosts: Params<AllHosts>,
+    uri: Uri,
 ) -> Result<Json<Found<Vec<Hit>>>> {
     let (filter, SearchQuery { q, limit }) = (checked(filter)?, query?.0);
     let limit = limit.unwrap_or(USUAL_HITS);
@@ -156,27 +164,47 @@ pub async fn search(
         )
         .into());
     }
-    Ok(Json(
-        caller.shown(
-            caller.ask(move |history, asker| history.search(asker, &filter, &q, limit)).await?,
-        ),
-    ))
+    let own = caller.ask(move |history, asker| history.search(asker, &filter, &q, limit));
+    let (own, others) = tokio::join!(own, caller.ask_hosts(hosts, uri.path(), &uri));
+    let mut hits = caller.shown(own?);
+    fleet::merge_hits(&mut hits, others?, limit);
+    Ok(Json(hits))
 }
 
 /// Tokens, and what they cost.
-#[utoipa::path(get, path = "/v1/usage", params(Filter, UsageQuery), responses((status = 200, body = Found<Report>), (status = "4XX", body = Problem)))]
+#[utoipa::path(get, path = "/v1/usage", params(Filter, UsageQuery, AllHosts), responses((status = 200, body = Found<Report>), (status = "4XX", body = Problem)))]
 pub async fn usage(
     State(daemon): Shared,
     caller: Who,
     filter: Params<Filter>,
     query: Params<UsageQuery>,
+    hosts: Params<AllHosts>,
+    uri: Uri,
 ) -> Result<Json<Found<Report>>> {
     let (filter, query) = (checked(filter)?, query?.0);
     let zone = query.zone().map_err(|error| Problem::new(Code::Invalid, error))?;
     daemon.archive.expect_prices();
-    Ok(Json(caller.shown(
-        caller.ask(move |history, asker| history.usage(asker, &filter, query.by, &zone)).await?,
-    )))
+    let Found { found, notes } = caller.ask_hosts(hosts, "/v1/books", &uri).await?;
+    let others: Vec<_> = found.into_iter().map(|(_, books)| books).collect();
+    let mut report = caller.shown(
+        caller
+            .ask(move |history, asker| history.usage(asker, &filter, query.by, &zone, &others))
+            .await?,
+    );
+    report.notes.extend(notes);
+    Ok(Json(report))
+}
+
+/// Usage by conversation and minute, from which another machine's daemon makes a report over all.
+#[utoipa::path(get, path = "/v1/books", params(Filter, UsageQuery), responses((status = 200, body = Object), (status = "4XX", body = Problem)))]
+pub async fn books(
+    caller: Who,
+    filter: Params<Filter>,
+    query: Params<UsageQuery>,
+) -> Result<Response> {
+    let (filter, by) = (checked(filter)?, query?.by);
+    Ok(Json(caller.ask(move |history, asker| history.books(asker, &filter, by)).await?)
+        .into_response())
 }
 
 /// How far the reading has got that a question waits for.

@@ -27,7 +27,8 @@ const PACE: Duration = Duration::from_millis(40);
 pub async fn inbox(State(daemon): Shared, caller: Who, manner: Manner) -> Response {
     let follower = Follower {
         caller: caller.0,
-        news: daemon.sessions.news(),
+        news: daemon.news(),
+        far: HashMap::new(),
         shown: HashMap::new(),
         looked_at: None,
     };
@@ -42,7 +43,8 @@ type Shown = (Receiver<()>, Card);
 
 struct Follower {
     caller: Caller,
-    news: Receiver<()>,
+    news: crate::News,
+    far: HashMap<SessionId, Card>,
     shown: HashMap<SessionId, Shown>,
     looked_at: Option<Instant>,
 }
@@ -75,7 +77,7 @@ impl Follower {
                 .shown
                 .values()
                 .map(|(changes, _)| changes)
-                .chain([&self.news])
+                .chain(&self.news.0)
                 .cloned()
                 .collect();
             let _ = select_all(wakers.iter_mut().map(|waker| Box::pin(waker.changed()))).await;
@@ -89,7 +91,7 @@ impl Follower {
     }
 
     async fn look(&mut self) -> Inbox {
-        self.news.mark_unchanged();
+        self.news.0.iter_mut().for_each(Receiver::mark_unchanged);
         self.looked_at = Some(Instant::now());
         let mut present = self.caller.sessions().await;
         present.retain(|session| !(session.has_ended() && session.description().ephemeral));
@@ -103,6 +105,21 @@ impl Follower {
             inbox.cards.extend(is_news.then(|| card.clone()));
             self.shown.insert(card.session.id.clone(), (changes, card));
         }
+        // A machine that has been added twice, or to itself, is shown once.
+        let far = self
+            .caller
+            .far_cards()
+            .into_iter()
+            .rev()
+            .filter(|card| !self.shown.contains_key(&card.session.id));
+        let before = std::mem::replace(
+            &mut self.far,
+            far.map(|card| (card.session.id.clone(), card)).collect(),
+        );
+        inbox.cards.extend(
+            self.far.values().filter(|card| before.get(&card.session.id) != Some(card)).cloned(),
+        );
+        inbox.gone.extend(before.into_keys().filter(|id| !self.far.contains_key(id)));
         inbox.cards.sort_by_key(|card| card.session.created_at);
         inbox
     }

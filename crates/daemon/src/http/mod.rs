@@ -4,9 +4,13 @@ mod access;
 mod drive;
 mod events;
 mod files;
+mod fleet;
 mod guard;
 mod history;
+mod hosts;
 mod inbox;
+mod moving;
+mod relay;
 mod sessions;
 mod streams;
 mod terminal;
@@ -63,6 +67,8 @@ fn routes() -> OpenApiRouter<Arc<Daemon>> {
         .routes(routes!(drive::answer))
         .routes(routes!(drive::interrupt))
         .routes(routes!(terminal::terminal))
+        .routes(routes!(terminal::screen))
+        .routes(routes!(terminal::keys))
         .routes(routes!(files::reply))
         .routes(routes!(files::changes))
         .routes(routes!(files::upload))
@@ -75,7 +81,16 @@ fn routes() -> OpenApiRouter<Arc<Daemon>> {
         .routes(routes!(history::resume))
         .routes(routes!(history::search))
         .routes(routes!(history::usage))
+        .routes(routes!(history::books))
         .routes(routes!(history::progress))
+        .routes(routes!(hosts::list_hosts))
+        .routes(routes!(hosts::put_host, hosts::remove_host))
+        .routes(routes!(hosts::tunnel))
+        .routes(routes!(moving::offer))
+        .routes(routes!(moving::berth, moving::receive))
+        .routes(routes!(moving::parcel))
+        .routes(routes!(moving::depart))
+        .routes(routes!(moving::open))
         .routes(routes!(access::log_in))
         .routes(routes!(access::show_access))
         .routes(routes!(access::list_grants))
@@ -141,7 +156,8 @@ impl IntoResponse for Refusal {
             Code::StaleCursor => (StatusCode::GONE, None),
             Code::TooLarge => (StatusCode::PAYLOAD_TOO_LARGE, None),
             Code::TooMany => (StatusCode::TOO_MANY_REQUESTS, Some((RETRY_AFTER, "60"))),
-            Code::Unreachable => (StatusCode::BAD_GATEWAY, None),
+            Code::Unreachable | Code::LinkLost => (StatusCode::BAD_GATEWAY, None),
+            Code::HostDown => (StatusCode::SERVICE_UNAVAILABLE, None),
             Code::Failed => (StatusCode::INTERNAL_SERVER_ERROR, None),
         };
         (status, AppendHeaders(header), Json(self.0)).into_response()

@@ -6,7 +6,9 @@ use axum::extract::State;
 use axum::extract::rejection::JsonRejection;
 
 use axum::response::{IntoResponse, Response};
-use cotter_api::{Kill, ListQuery, NewSession, Problem, Rename, Session, Startable, Wake};
+use cotter_api::{
+    HostQuery, Kill, ListQuery, NewSession, Problem, Rename, Session, Startable, Wake,
+};
 use cotter_conversation::status::Activity;
 use cotter_session::environment::Environment;
 use cotter_session::{SessionId, programs};
@@ -16,7 +18,7 @@ use super::streams::{Manner, Message};
 use super::{Body, Caller, Named, Params, Result, Shared, Who};
 use crate::{login, session};
 
-/// Lists sessions, oldest first.
+/// Lists sessions, oldest first, and then those of each host.
 ///
 /// As a stream: each session, and each again whenever its name, status or
 /// conversation changes.
@@ -29,13 +31,14 @@ pub async fn list_sessions(
 ) -> Result<Response> {
     let query = query?.0;
     if manner.is_once() {
-        let mut views: Vec<_> =
-            caller.sessions().await.iter().map(|session| session.view()).collect();
+        let (own, mut views) = tokio::join!(caller.sessions(), caller.far_sessions());
+        views.extend(own.iter().map(|session| session.view()));
         views.retain(|view| query.shows(view));
-        views.sort_by(|a, b| (a.created_at, &a.id).cmp(&(b.created_at, &b.id)));
+        views.sort_by(|a, b| (&a.host, a.created_at, &a.id).cmp(&(&b.host, b.created_at, &b.id)));
         return Ok(Json(views).into_response());
     }
-    let follower = Follower { news: daemon.sessions.news(), caller: caller.0, query, last: None };
+    let follower =
+        Follower { news: daemon.news(), caller: caller.0, query, last: None, far: HashMap::new() };
     let changes = stream::unfold(follower, |mut follower| async {
         Some((stream::iter(follower.next().await), follower))
     });
@@ -44,16 +47,21 @@ pub async fn list_sessions(
 
 struct Follower {
     caller: Caller,
-    news: tokio::sync::watch::Receiver<()>,
+    news: crate::News,
+    far: HashMap<String, Session>,
     query: ListQuery,
     last: Option<HashMap<SessionId, (Arc<session::Session>, Session)>>,
 }
 
 impl Follower {
+    fn is_wanted(&self, view: &Session, is_first: bool) -> bool {
+        self.query.in_group(view) && (!is_first || self.query.shows(view))
+    }
+
     async fn next(&mut self) -> Vec<Session> {
         let is_first = self.last.is_none();
         if !is_first {
-            let _ = self.news.changed().await;
+            self.news.changed().await;
         }
         let mut last = self.last.take().unwrap_or_default();
         let mut present = self.caller.sessions().await;
@@ -69,12 +77,19 @@ impl Follower {
             let view = session.view();
             let is_new =
                 last.remove(&view.id).is_none_or(|(_, before)| view.is_news_since(&before));
-            if is_new && self.query.in_group(&view) && (!is_first || self.query.shows(&view)) {
+            if is_new && self.is_wanted(&view, is_first) {
                 changed.push(view.clone());
             }
             if view.status.activity != Activity::Exited || session.folder.exists() {
                 now.insert(view.id.clone(), (session, view));
             }
+        }
+        let mut before = std::mem::take(&mut self.far);
+        for view in self.caller.far_cards().into_iter().map(|card| card.session) {
+            let is_new =
+                before.remove(&view.address()).is_none_or(|before| view.is_news_since(&before));
+            changed.extend((is_new && self.is_wanted(&view, is_first)).then(|| view.clone()));
+            self.far.insert(view.address(), view);
         }
         self.last = Some(now);
         changed.sort_by_key(|view| view.created_at);
@@ -84,7 +99,7 @@ impl Follower {
 
 /// Starts a session.
 #[utoipa::path(
-    post, path = "/v1/sessions", request_body = NewSession,
+    post, path = "/v1/sessions", params(HostQuery), request_body = NewSession,
     responses((status = 200, body = Session), (status = "4XX", body = Problem))
 )]
 pub async fn create_session(State(daemon): Shared, new: Body<NewSession>) -> Result<Json<Session>> {
@@ -174,7 +189,7 @@ pub async fn wake(
 }
 
 /// The agents that a session with no `env` can be started with.
-#[utoipa::path(get, path = "/v1/agents", responses((status = 200, body = Vec<Startable>), (status = "4XX", body = Problem)))]
+#[utoipa::path(get, path = "/v1/agents", params(HostQuery), responses((status = 200, body = Vec<Startable>), (status = "4XX", body = Problem)))]
 pub async fn list_agents() -> Json<Vec<Startable>> {
     let environment = Environment::new(&login::variables().await);
     let startable = |agent: &dyn cotter_agents::Agent| {

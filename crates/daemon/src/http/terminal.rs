@@ -2,14 +2,17 @@
 
 use std::sync::Arc;
 
+use axum::Json;
 use axum::extract::ws::{Message, WebSocket};
 use axum::response::Response;
-use cotter_api::{Problem, TerminalNews, TerminalOrder, TerminalQuery};
+use cotter_api::{
+    Problem, ScreenQuery, ScreenText, TerminalNews, TerminalOrder, TerminalQuery, Typing,
+};
 use cotter_wire::{Answer, Attach, Event, Frame, Position, Reply, Role, Size, Verb};
 use tokio::io::AsyncWriteExt;
 
 use super::streams::{HEARTBEAT, Manner};
-use super::{Named, Params, Result, Who};
+use super::{Body, Named, Params, Result, Who};
 use crate::session::Session;
 use crate::{blocking, link};
 
@@ -39,6 +42,28 @@ pub async fn terminal(
             bridge.run(attach).await
         }
     }))
+}
+
+/// The screen as lines of text, also of a session that sleeps or has ended.
+#[utoipa::path(
+    get, path = "/v1/sessions/{session}/screen", params(("session" = String, Path), ScreenQuery),
+    responses((status = 200, body = ScreenText), (status = "4XX", body = Problem))
+)]
+pub async fn screen(session: Named, query: Params<ScreenQuery>) -> Result<Json<ScreenText>> {
+    let (folder, ScreenQuery { history, ansi }) = (session.folder.clone(), query?.0);
+    let text = blocking(move || folder.screen(history, ansi)).await?.map_err(Problem::from)?;
+    Ok(Json(ScreenText { id: session.folder.id.clone(), text }))
+}
+
+/// Types as a person would, whatever is on the screen.
+#[utoipa::path(
+    post, path = "/v1/sessions/{session}/keys", params(("session" = String, Path)), request_body = Typing,
+    responses((status = 200, body = cotter_api::Session), (status = "4XX", body = Problem))
+)]
+pub async fn keys(session: Named, typing: Body<Typing>) -> Result<Json<cotter_api::Session>> {
+    let (folder, typing) = (session.folder.clone(), typing?.0);
+    blocking(move || crate::type_into(&folder, typing)).await?.map_err(Problem::from)?;
+    Ok(Json(session.view()))
 }
 
 struct Bridge {
@@ -74,7 +99,8 @@ impl Bridge {
     }
 
     async fn run(&mut self, attach: Attach) -> Option<()> {
-        let (mut reader, mut writer, _) = link::greet(self.session.folder.clone()).await.ok()?;
+        let (mut reader, mut writer, _) =
+            link::greet(link::connect(self.session.folder.clone()).await.ok()?).await.ok()?;
         let (from, mut frames, mut buffer) = (attach.from, Vec::new(), vec![0; 64 << 10]);
         link::frame(Verb::Attach(attach), &mut frames).ok()?;
         let (mut changes, mut known_size) = (self.session.changes(), self.session_size());

@@ -83,6 +83,7 @@ impl Session {
             topic,
             last_line,
             session,
+            notice: self.state(|state| state.notice.clone()),
         }
     }
 }

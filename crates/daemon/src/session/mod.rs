@@ -31,8 +31,8 @@ use tokio::time::{Instant, sleep_until, timeout};
 use crate::archive::Folders;
 use crate::drive::{self, Queue};
 use crate::feed::Feeds;
+use crate::notifier::Herald;
 use crate::settings::Settings;
-use crate::web::Web;
 use crate::{Result, locked, notifier};
 
 pub struct Session {
@@ -237,6 +237,9 @@ impl Session {
                     Some(format!("it exited with {code} on waking; `cotter screen` shows why"))
                 }
             },
+            Life::Ended if let Some(departure) = &state.description.departure => {
+                Some(format!("moved to {}", departure.host))
+            }
             Life::Running if !notes.is_empty() => Some(notes.join("; ")),
             _ => unbound.clone(),
         };
@@ -268,10 +271,10 @@ impl Session {
     }
 
     /// Keeps the state true, and prompts moving, until the program has ended.
-    pub async fn follow(&self, web: &Arc<Web>) -> Result<()> {
+    pub async fn follow(&self, herald: &Herald) -> Result<()> {
         if self.folder.holder().is_some() {
             tokio::select! {
-                () = async { tokio::join!(self.follow_holder(), notifier::run(self, web)); } => {}
+                () = async { tokio::join!(self.follow_holder(), notifier::run(self, herald)); } => {}
                 never = self.follow_conversation() => match never {},
                 never = self.follow_clock() => match never {},
                 never = drive::run(self) => match never {},

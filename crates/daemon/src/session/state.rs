@@ -22,6 +22,7 @@ pub struct State {
     pub terminal: Terminal,
     /// Since when text in the input box has held up a prompt.
     pub obstructed: Option<Timestamp>,
+    pub notice: Option<cotter_api::Notice>,
     pub interrupted_at: Option<Timestamp>,
     /// Of the last conversation that was followed, once it has any.
     pub usage: Option<Usage>,
@@ -64,6 +65,7 @@ impl State {
             terminal: Terminal::default(),
             obstructed: None,
             interrupted_at: None,
+            notice: None,
             usage: None,
             transcript_version: Key::default(),
             is_asleep: false,

@@ -51,7 +51,8 @@ impl Session {
 
     /// Returns `Ok` at the program's exit.
     async fn listen(&self) -> cotter_session::Result<()> {
-        let (link, pump, hello) = Link::open(self.folder.clone()).await?;
+        let (link, pump, hello) =
+            Link::open(crate::link::connect(self.folder.clone()).await?).await?;
         // It may have been woken before its end was heard of.
         let description = self.folder.description()?;
         self.update(|state| {

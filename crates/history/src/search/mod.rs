@@ -36,6 +36,8 @@ pub struct Hit {
     /// Set where the hit is in a subagent of that conversation. `seq` and `cursor` are then its.
     pub worker: Option<String>,
     pub agent: String,
+    /// Null for this machine.
+    pub host: Option<String>,
     pub title: Option<String>,
     pub cwd: Option<String>,
     pub seq: Seq,
@@ -228,6 +230,7 @@ impl Index {
                 open(document).read_some(cursor, &SEARCHED, 1).ok()??.events.into_iter().next()?;
             let (snippet, highlights) = query.snippet(&text_of(&mut event.body));
             Some(Hit {
+                host: None,
                 conversation: document.conversation.clone(),
                 worker: (*id != document.conversation).then(|| id.clone()),
                 agent: document.agent.name().to_owned(),

@@ -1,1 +1,0 @@
-import{S as e,U as t,W as n,ft as r,lt as i}from"./index-r_BDr3Bo.js";var a=r(i(),1),o=e();function s(){let[e,r]=a.useState();return a.useEffect(()=>{let e=setInterval(()=>n(t.GET(`/v1/index`)).then(r,()=>{}),700);return()=>clearInterval(e)},[]),e?.total?o.jsxs(`label`,{children:[`Reading transcripts… `,o.jsx(`progress`,{value:e.done,max:e.total})]}):`Loading…`}export{s as t};
