@@ -2,6 +2,7 @@
 
 mod cuts;
 mod moving;
+mod network;
 mod sessions;
 mod ssh;
 

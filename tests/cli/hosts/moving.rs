@@ -3,22 +3,27 @@
 use crate::agents::rig::Rig;
 use crate::support::{World, said, until};
 
-const CHECKOUT: &str = "git log --format=%H; git status --porcelain; git diff HEAD; git diff --cached; cat new; ls -l run.sh | cut -c1-4";
+pub const CHECKOUT: &str = "git log --format=%H; git status --porcelain; git diff HEAD; git diff --cached; cat new; ls -l run.sh | cut -c1-4";
 
 /// The first has a session `s` with one turn, in a repository with every kind of change.
-fn prepared(agent: &'static str) -> (Rig, Rig) {
+pub fn with_changes(agent: &'static str) -> (Rig, Rig) {
     let (near, far) = (Rig::new(agent), Rig::new(agent));
     near.init_repository();
     near.run("echo two >>src/a.txt; git add .; echo three >>src/a.txt; echo fresh >new; touch run.sh; chmod +x run.sh; echo swordfish >.env
         git remote add origin https://me:swordfish@example.com/app");
-    near.add_host("far", &far);
     near.launch("s", if agent == "cotter" { &["--yes"] } else { &[] });
     assert_eq!(near.answer_to("one"), "You said: one");
     near.becomes("s", "ready");
     (near, far)
 }
 
-fn is_awake(world: &World) -> bool {
+fn prepared(agent: &'static str) -> (Rig, Rig) {
+    let (near, far) = with_changes(agent);
+    near.add_host("far", &far);
+    (near, far)
+}
+
+pub fn is_awake(world: &World) -> bool {
     !world.processes().is_empty()
 }
 

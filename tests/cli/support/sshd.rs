@@ -1,6 +1,6 @@
 //! Debian's real sshd on loopback.
 
-use std::net::{TcpListener, TcpStream};
+use std::net::TcpListener;
 use std::path::Path;
 use std::process::Child;
 
@@ -14,6 +14,17 @@ pub struct Sshd(Child);
 impl Sshd {
     /// `near` knows it as `box`. Neither end reads the real user's files: each has a password file of its own.
     pub fn start(near: &World, far: &World, passphrase: &str) -> Self {
+        Self::start_at("127.0.0.1", &Default::default(), near, far, passphrase)
+    }
+
+    /// Each end runs behind its own words, which put it on a network.
+    pub fn start_at(
+        address: &str,
+        [near_entry, entry]: &[String; 2],
+        near: &World,
+        far: &World,
+        passphrase: &str,
+    ) -> Self {
         let debian = Path::new(env!("CARGO_MANIFEST_DIR")).join("target/debian/usr");
         assert!(
             debian.join("sbin/sshd").exists(),
@@ -30,30 +41,27 @@ impl Sshd {
         };
         near.run(&format!("ssh-keygen -qt ed25519 -N '{passphrase}' -f ../key; ssh-keygen -qt ed25519 -N '' -f {root}key; echo box $(cat {root}key.pub) >../known"));
         let settings = format!(
-            "HostName 127.0.0.1\nPort {port}\nHostKeyAlias box\nUser tester\nIdentityFile {near_root}key\nIdentitiesOnly yes\nUserKnownHostsFile {near_root}known\nRequestTTY force\n"
+            "HostName {address}\nPort {port}\nHostKeyAlias box\nUser tester\nIdentityFile {near_root}key\nIdentitiesOnly yes\nUserKnownHostsFile {near_root}known\nRequestTTY force\n"
         );
         near.install(
             "ssh",
             &format!(
-                "{}\nexec /usr/bin/ssh -F {} \"$@\"",
+                "{}\nexec {near_entry} /usr/bin/ssh -F {} \"$@\"",
                 disguise(near, &near_root),
                 near.write("ssh_config", settings).display()
             ),
         );
         let settings = format!(
-            "ListenAddress 127.0.0.1:{port}\nHostKey {root}key\nAuthorizedKeysFile {near_root}key.pub\nStrictModes no\nUsePAM no\nPidFile none\n\
+            "ListenAddress {address}:{port}\nHostKey {root}key\nAuthorizedKeysFile {near_root}key.pub\nStrictModes no\nUsePAM no\nPidFile none\n\
             PasswordAuthentication no\nKbdInteractiveAuthentication no\nSetEnv COTTER_HOME={root}state PATH={root}bin:/usr/bin:/bin\n"
         );
         let script = format!(
-            "{}; exec {debian}/sbin/sshd -D -E ../sshd.log -f {}",
+            "{}; exec {entry} {debian}/sbin/sshd -D -E ../sshd.log -f {}",
             disguise(far, &root),
             far.write("sshd_config", settings).display()
         );
         let sshd = Self(far.shell(&script).spawn().unwrap());
-        until(
-            || (TcpStream::connect(("127.0.0.1", port)).is_ok(), far.run("cat ../sshd.log; true")),
-            |&(is_up, _)| is_up,
-        );
+        until(|| far.run("cat ../sshd.log; true"), |log| log.contains("Server listening"));
         sshd
     }
 
