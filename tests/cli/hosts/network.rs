@@ -28,7 +28,7 @@ impl Wire {
         let mut script = script.stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().unwrap();
         let ends = BufReader::new(script.stdout.take().unwrap()).lines().next().unwrap().unwrap();
         let entries = <[&str; 2]>::from(ends.split_once(' ').unwrap())
-            .map(|pid| format!("nsenter -nt {pid}"));
+            .map(|pid| format!("nsenter -n -t {pid}"));
         let sshd = Sshd::start_at("10.9.0.2", &entries, near, far, "");
         far.install("cotter", &format!("exec {COTTER} \"$@\""));
         // From here, where the mock model is.

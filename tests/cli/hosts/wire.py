@@ -23,7 +23,7 @@ def end(number):
     fcntl.ioctl(device, TUNSETIFF, struct.pack("16sH", name.encode(), TUN_WITHOUT_HEADER))
     subprocess.run(["ip", "link", "set", name, "netns", str(holder.pid)], check=True)
     setup = f"ip address add 10.9.0.{number}/24 dev {name}; ip link set {name} up mtu 16000; ip link set lo up"
-    subprocess.run(["nsenter", "-nt", str(holder.pid), "sh", "-ec", setup], check=True)
+    subprocess.run(["nsenter", "-n", "-t", str(holder.pid), "sh", "-ec", setup], check=True)
     return holder, device
 
 
