@@ -9,8 +9,6 @@ mod show;
 
 use std::process::ExitCode;
 
-use clap::Parser;
-
 fn main() -> ExitCode {
     // An agent waits for its hook, so this comes before any other work.
     let mut arguments = std::env::args_os().skip(1);
@@ -21,5 +19,5 @@ fn main() -> ExitCode {
         return ExitCode::SUCCESS;
     }
     cli::completion::answer_shell();
-    commands::run(cli::Cli::parse()).unwrap_or_else(|error| failure::report(&error))
+    commands::run(cli::manual::parse()).unwrap_or_else(|error| failure::report(&error))
 }

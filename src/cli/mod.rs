@@ -7,6 +7,7 @@ pub mod dates;
 mod fleet;
 mod history;
 mod hosts;
+pub mod manual;
 mod web;
 
 use std::ffi::OsString;
@@ -26,6 +27,10 @@ pub use hosts::{Host, Move, NewHost, Setup};
 pub use web::{Devices, Token, Web, WebCommand};
 
 const AFTER_HELP: &str = "\
+Examples:
+  cotter new --name fix claude
+  cotter send fix 'run the tests' --wait
+
 A SESSION is its name, its id, or the start of its id; so is a CONVERSATION. On a host it is HOST:SESSION.
 Exit status: 0 done, 1 failed, 2 wrong usage, 3 the agent needs a person, 4 not found, 124 timed out.";
 
@@ -150,6 +155,9 @@ pub enum Command {
         #[arg(value_parser = completion::SHELLS)]
         shell: String,
     },
+    /// Write the man pages
+    #[command(hide = true)]
+    Manual { folder: PathBuf },
     /// Check the set-up
     Doctor,
     /// Control the daemon, which any command starts when it is needed

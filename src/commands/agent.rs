@@ -101,7 +101,9 @@ pub async fn run(home: &Home, daemon: &Client, agent: Agent, format: Format) -> 
         .map(std::env::set_current_dir)
         .transpose()?;
     let Agent { prompt, print, model, base_url, yes, name, host, cwd, .. } = agent;
-    let workplace = host.map(|host| Workplace { host, cwd: cwd.unwrap_or_default() });
+    let workplace = host
+        .filter(|host| host != cotter_hosts::LOCAL)
+        .map(|host| Workplace { host, cwd: cwd.unwrap_or_default() });
     let options = Options { model, base_url, allows_all: yes, name, resume, workplace };
     let Some(prompt) = print.map(with_piped_text).transpose()? else {
         if !io::stdin().is_terminal() || !io::stdout().is_terminal() {

@@ -74,6 +74,12 @@ fn installation(home: &Home) -> Vec<Finding> {
             Err(error) => {
                 fault(Level::Error, "state", error, "set COTTER_HOME to a folder of your own")
             }
+            Ok(folder) if cotter_os::file::is_nearly_full(&folder) => fault(
+                Level::Error,
+                "state",
+                format!("the disk of {state} is full, so no screen or prompt is saved"),
+                "free some space",
+            ),
             Ok(_) if is_swept => fault(
                 Level::Warning,
                 "state",

@@ -64,6 +64,7 @@ pub fn run(cli: Cli) -> Result<ExitCode> {
         Command::Web(web) => return block_on(web::run(daemon, *web, format)),
         Command::Host(command) => block_on(host::run(home, daemon, command, format)),
         Command::Move(asked) => block_on(moving::run(home, daemon, asked, format)),
+        Command::Manual { folder } => Ok(crate::cli::manual::write_pages(&folder)?),
         Command::Bridge => bridge::run(home),
         Command::Pair => block_on(web::pair(daemon, format)),
         Command::Devices { command } => block_on(web::devices(daemon, command, format)),

@@ -3,7 +3,7 @@
 use std::io::{self, Write};
 
 use anyhow::{Context, Result, bail};
-use cotter_api::{Client, Offer, Session, Verdict, WaitQuery};
+use cotter_api::{Client, Code, Offer, Problem, Session, Verdict, WaitQuery};
 use cotter_conversation::status::Activity;
 use cotter_hosts::LOCAL;
 use cotter_session::{Departure, Home};
@@ -32,24 +32,36 @@ async fn carry(
     Ok(departure)
 }
 
-/// The inner error is certain: nothing runs there.
-async fn open(daemon: &Client, departure: &Departure) -> Result<Result<Session>> {
+enum Opening {
+    Started(Box<Session>),
+    /// It is certain that nothing runs there, or has run.
+    Refused(anyhow::Error),
+    /// It was finished long ago.
+    Spent(Problem),
+}
+
+async fn open(daemon: &Client, departure: &Departure) -> Result<Opening> {
     let session = match daemon.open_arrival(&departure.host, &departure.arrival).await {
-        Err(cotter_api::Error::Problem(problem)) if !problem.is_of_the_link() => {
-            return Ok(Err(problem.into()));
+        Err(cotter_api::Error::Problem(problem)) if problem.error == Code::StaleRequest => {
+            return Ok(Opening::Spent(problem));
+        }
+        Err(cotter_api::Error::Problem(problem))
+            if problem.error != Code::Failed && !problem.is_of_the_link() =>
+        {
+            return Ok(Opening::Refused(problem.into()));
         }
         opened => opened?,
     };
     let waited = wait_on(daemon, &session.address(), &WaitQuery::default(), Some(STARTING)).await?;
     if waited.session.status.activity == Activity::Exited {
-        return Ok(Err(anyhow::anyhow!(
+        return Ok(Opening::Refused(anyhow::anyhow!(
             "its agent exited there at once; `cotter screen {}` shows why",
             session.address()
         )));
     } else if waited.verdict != Verdict::Done {
         say(show::status::summary(&session.label(), &waited.session.status));
     }
-    Ok(Ok(waited.session))
+    Ok(Opening::Started(waited.session.into()))
 }
 
 pub async fn run(home: &Home, daemon: &Client, asked: Move, format: Format) -> Result<()> {
@@ -78,8 +90,9 @@ pub async fn run(home: &Home, daemon: &Client, asked: Move, format: Format) -> R
         )
     };
     let moved = match open(daemon, &departure).await.with_context(unfinished)? {
-        Ok(moved) => moved,
-        Err(error) => {
+        Opening::Started(moved) => moved,
+        Opening::Spent(problem) => return Err(problem.into()),
+        Opening::Refused(error) => {
             daemon.depart(&original.address(), None).await.with_context(unfinished)?;
             return Err(error.context(format!("session {name} was not moved, and is whole")));
         }

@@ -63,12 +63,13 @@ pub async fn run(home: &Home, daemon: &Client, read: Read, format: Format) -> Re
     let Some(mut source) = Pages::of(home, daemon, &read.source, extent).await? else {
         return Ok(());
     };
+    daemon.outlast_cuts(read.follow.then_some(crate::failure::tell_of_cut));
     let mut query = read.query(format);
     let mut page = match source {
         Pages::Conversation(..) => with_progress(daemon, source.next(&query)).await?,
         _ => source.next(&query).await?,
     };
-    daemon.outlast_cuts(read.follow.then_some(crate::failure::tell_of_cut));
+
     if let Some(call) = read.worker.as_ref().filter(|_| !read.follow) {
         page = await_worker(&mut source, page, &mut query, call).await?;
     }

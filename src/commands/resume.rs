@@ -83,6 +83,10 @@ async fn choose(home: &Home, daemon: &Client, resume: &Resume) -> Result<Summary
     };
     Ok(match &chosen.parent {
         Some(parent) => daemon.conversation(&on_host(chosen.host.as_deref(), parent)).await?,
+        // It may have been moved to a host.
+        None if resume.conversation.is_none() || resume.pick => {
+            daemon.conversation(&chosen.id).await?
+        }
         None => chosen,
     })
 }

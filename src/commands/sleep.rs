@@ -2,10 +2,10 @@
 
 use std::process::ExitCode;
 
-use anyhow::Result;
+use anyhow::{Result, bail};
 use cotter_api::{Client, Code, ListQuery, Problem, Session, Wake};
 use cotter_conversation::status::Activity;
-use cotter_session::{Folder, Home, environment, programs};
+use cotter_session::{Description, Folder, Home, environment, programs};
 use futures_util::future::join_all;
 
 use super::manage::{Members, find_all, find_which};
@@ -68,12 +68,20 @@ async fn rouse(
     Ok(holder)
 }
 
+fn check_is_here(folder: &Folder) -> Result<()> {
+    let Description { name, departure, .. } = folder.description()?;
+    departure.map_or(Ok(()), |to| {
+        bail!("session {name} has been moved to {}; `cotter ls` has its name there", to.host)
+    })
+}
+
 pub async fn if_asleep(
     home: &Home,
     daemon: &Client,
     folder: &Folder,
     size: Option<cotter_wire::Size>,
 ) -> Result<Option<cotter_session::Client>> {
+    check_is_here(folder)?;
     if !folder.is_asleep() {
         return Ok(None);
     }
@@ -99,6 +107,7 @@ pub async fn wake(
     for id in &ids {
         let woken = match Target::find(home, id)? {
             Target::Here(folder) if folder.holder().is_some() => Ok(()),
+            Target::Here(folder) if let Err(moved) = check_is_here(&folder) => Err(moved),
             Target::Here(folder) => {
                 rouse(home, daemon, &folder, request(wake.rerun)?).await.map(drop)
             }

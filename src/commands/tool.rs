@@ -15,7 +15,7 @@ fn output(tool: &Tool) -> Result<Output, Box<Output>> {
     let input = io::read_to_string(io::stdin())
         .map_err(|error| invalid(format!("Cannot read the arguments: {error}.")))?;
     let call = Call::parse(&tool.name, &input)?;
-    let tools = match &tool.host {
+    let tools = match tool.host.as_ref().filter(|host| *host != cotter_hosts::LOCAL) {
         None => Local::new(&tool.cwd).map(Tools::new),
         Some(host) => cotter_assistant::remote(host, &tool.cwd).map(Tools::new),
     };

@@ -6,7 +6,7 @@ use std::process::ExitCode;
 
 use anyhow::{Result, bail, ensure};
 use cotter_api::{Changes, Client, ListQuery};
-use cotter_git::{Comparison, Repository};
+use cotter_git::{Comparison, Repository, whereabouts};
 use cotter_session::Home;
 use serde_json::json;
 
@@ -21,7 +21,8 @@ pub async fn run(daemon: &Client, command: Worktree, format: Format) -> Result<(
     let sessions = daemon.sessions(&ListQuery::default()).await?;
     let users = |folder: &Path| {
         let inside = sessions.iter().filter(|session| {
-            session.host.is_none() && Path::new(&session.cwd).starts_with(folder)
+            session.host.is_none()
+                && whereabouts(session.cwd.as_ref(), &repository.top).starts_with(folder)
         });
         inside.map(|session| session.name.as_str()).collect::<Vec<_>>()
     };
@@ -87,7 +88,10 @@ pub fn diff(home: &Home, daemon: &Client, diff: &Diff, format: Format) -> Result
                 .map(|()| ExitCode::SUCCESS);
         }
     };
-    let comparison = Comparison::of(folder.description()?.cwd.as_ref())?;
+    let comparison = Comparison::of(&whereabouts(
+        folder.description()?.cwd.as_ref(),
+        &std::env::current_dir().unwrap_or_default(),
+    ))?;
     io::stdout().flush()?;
     let status = comparison.command(if diff.stat { &["--stat"] } else { &[] }).status()?;
     // With no code, its reader has had enough.

@@ -79,6 +79,8 @@ pub struct Board {
     pub mode: Mode,
     pub shows_ended: bool,
     pub prefers_screen: bool,
+    /// It has just started a session, which is chosen once it is listed.
+    pub expects_newcomer: bool,
     /// With colours.
     pub preview: String,
     pub message: String,
@@ -109,6 +111,12 @@ fn rank(card: &Card) -> impl Ord + '_ {
 
 impl Board {
     pub fn update(&mut self, Inbox { cards, gone }: Inbox, is_whole: bool) {
+        if let Some(new) = cards
+            .iter()
+            .rfind(|card| self.expects_newcomer && !self.cards.contains_key(&card.session.id))
+        {
+            (self.chosen, self.expects_newcomer) = (Some(new.session.id.to_string()), false);
+        }
         self.cards.retain(|id, _| !is_whole && !gone.contains(id));
         self.cards.extend(cards.into_iter().map(|card| (card.session.id.clone(), card)));
         self.step(0);

@@ -24,6 +24,8 @@ use crate::show::{counts, sessions, status};
 
 /// Columns from which the preview is beside the list, and not below it.
 const WIDE: u16 = 150;
+/// With fewer, too little of a request is seen to answer it.
+const FEWEST_REQUEST_ROWS: u16 = 5;
 const LONGEST_CELL: usize = 200;
 
 fn coloured(text: &str) -> Text<'static> {
@@ -157,7 +159,9 @@ fn preview(frame: &mut Frame<'_>, area: Rect, board: &Board, borders: Borders) -
         frame.render_widget(Clear, last);
         frame.render_widget(Line::from("… there is more of it; Enter shows all").reversed(), last);
     }
-    request.map(|request| request.request_id.clone())
+    request
+        .filter(|_| below.height >= foot_rows.min(FEWEST_REQUEST_ROWS))
+        .map(|request| request.request_id.clone())
 }
 
 fn foot(frame: &mut Frame<'_>, area: Rect, board: &Board) {

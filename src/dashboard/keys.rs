@@ -69,6 +69,7 @@ impl Board {
             _ => return None,
         };
         self.message.clear();
+        self.expects_newcomer = false;
         let is_control_c = key.code == KeyCode::Char('c') && key.modifiers == KeyModifiers::CONTROL;
         match std::mem::take(&mut self.mode) {
             Mode::Browsing if is_control_c => Some(Deed::Quit),
@@ -117,6 +118,7 @@ impl Board {
         Some(match purpose {
             Purpose::Filter => return None,
             Purpose::Start(cwd, host) => {
+                self.expects_newcomer = true;
                 let Some(words) = shlex::split(text) else {
                     return self.say("a quote is not closed");
                 };
@@ -206,6 +208,7 @@ impl Board {
                     Item::Session(card) => ["attach", &card.session.address()].map(String::from),
                     Item::Past(summary) => ["resume", &summary.id].map(String::from),
                 };
+                self.expects_newcomer = self.past.is_some();
                 (self.past, self.filter) = Default::default();
                 return Some(Deed::HandOver(words.into()));
             }
@@ -245,6 +248,9 @@ impl Board {
         match self.shown_request.clone().filter(|(_, since)| since.elapsed() > GUARD) {
             Some((request_id, _)) => {
                 Some(Request::Answer(id, Answer { request_id, choice }).into())
+            }
+            None if self.shown_request.is_none() => {
+                self.say("there is no room to show that request; Enter attaches")
             }
             None => self.say("that request has only just appeared; read it, and press again"),
         }

@@ -36,7 +36,11 @@ pub fn style(session: &Session) -> Style {
 /// What a person most needs to know of it.
 fn remark(session: &Session) -> &str {
     let attention = session.status.attention.as_ref().map(|attention| &attention.reason);
-    attention.or(session.note.as_ref()).unwrap_or(&session.title)
+    // After a reboot, all would have the same note.
+    let is_plain = session.status.activity == Activity::Asleep
+        && session.exit_code.is_none()
+        && !session.title.is_empty();
+    attention.or(session.note.as_ref().filter(|_| !is_plain)).unwrap_or(&session.title)
 }
 
 pub fn table(sessions: &[Session]) -> io::Result<()> {

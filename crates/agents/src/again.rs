@@ -54,7 +54,7 @@ pub fn again(words: &[String], conversation: Option<&str>) -> Option<Again> {
     Some(again)
 }
 
-/// The same for another machine, where no wrapper or path holds. With the options that were left out.
+/// The same for another machine, where no wrapper or path holds. With the options that only give a credential, and were left out.
 pub fn portable(words: &[String], conversation: &str) -> Option<(Vec<String>, Vec<String>)> {
     const TELLING: [&str; 5] = ["auth", "key", "password", "secret", "token"];
     let here = again(words, Some(conversation))?.words;
@@ -64,14 +64,10 @@ pub fn portable(words: &[String], conversation: &str) -> Option<(Vec<String>, Ve
         [agent.command().usual_name()].into_iter().chain(agent.verb()).map(Into::into).collect();
     let mut withheld = Vec::new();
     for used in here[here.len() - arguments.len()..].chunk_by(|_, next| !next.starts_with('-')) {
-        let text = used.join(" ").to_lowercase();
-        let is_secret = text
-            .split(|sign: char| !sign.is_alphabetic())
-            .any(|word| TELLING.iter().any(|sign| word.ends_with(sign)));
         let name = used[0].split('=').next().unwrap_or_default();
         match name {
             _ if used.iter().any(|word| word == conversation) => kept.extend_from_slice(used),
-            _ if is_secret || (text.contains("://") && text.contains('@')) => {
+            _ if TELLING.iter().any(|ending| name.ends_with(ending)) => {
                 withheld.push(name.to_owned())
             }
             "-C" | "--cd" => {}
@@ -133,12 +129,12 @@ mod tests {
             ),
             (
                 "codex -m gpt resume --last fix -i a.png b.png -c k=v",
-                "codex resume ID -m gpt -c k=v",
+                "codex resume ID -c tui.resume_cwd=current -m gpt -c k=v",
                 "",
             ),
             (
                 "codex --search fix --ask-for-approval=never",
-                "codex resume ID --search --ask-for-approval=never",
+                "codex resume ID -c tui.resume_cwd=current --search --ask-for-approval=never",
                 "--ask-for-approval=never",
             ),
             ("opencode ../app --prompt fix -c -m a/b", "opencode -s ID ../app -m a/b", ""),
@@ -151,12 +147,11 @@ mod tests {
             assert_eq!((&*found.words.join(" "), &*found.bypasses.join(" ")), (expected, bypasses));
         }
         let given =
-            "env KEY=a /x/pi --api-key b --thinking high --max-tokens=5 --url=https://u:p@h"
-                .split(' ');
+            "env KEY=a /x/pi --api-key b --thinking high --max-tokens=5 --deny *.key".split(' ');
         let (kept, withheld) = portable(&given.map(Into::into).collect::<Vec<_>>(), "ID").unwrap();
         assert_eq!(
             [kept.join(" "), withheld.join(" ")],
-            ["pi --session ID --thinking high --max-tokens=5", "--api-key --url"]
+            ["pi --session ID --thinking high --max-tokens=5 --deny *.key", "--api-key"]
         );
         let moved = again(&["claude", "-w", "side", "fix"].map(Into::into), None).unwrap();
         assert_eq!((moved.words, moved.had_moved), (vec!["claude".to_owned()], true));

@@ -133,11 +133,6 @@ pub trait Agent: Sync {
         false
     }
 
-    /// What has it resume in another folder without asking.
-    fn arrival_options(&self) -> &'static [&'static str] {
-        &[]
-    }
-
     /// Where a subagent's transcript would appear.
     fn worker_folder(&self, transcript: &Path) -> PathBuf {
         transcript.with_file_name("")

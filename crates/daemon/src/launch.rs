@@ -67,6 +67,28 @@ pub fn variables_of(environment: &Environment, cwd: &Path, config: &Config) -> V
     Variables::of(environment, &folders, &config.keep_variables)
 }
 
+/// Those of an agent that was typed into a shell, without what cotter gives every session.
+pub(crate) fn variables_of_process(
+    pid: u32,
+    session: &Variables,
+    config: &Config,
+) -> Option<Variables> {
+    let found =
+        cotter_os::process::surroundings(pid).filter(|found| !found.variables.is_empty())?;
+    let mut environment = Environment::new(
+        &found
+            .variables
+            .into_iter()
+            .map(|(name, value)| (name.into(), value.into()))
+            .collect::<Vec<_>>(),
+    );
+    let bare = Setting { variables: Vec::new(), cwd: found.cwd.clone() };
+    let support = tempfile::tempdir().ok()?;
+    let added = AGENTS.iter().filter_map(|agent| Some(agent.lookout(&bare, support.path())?.0));
+    environment.remove(&added.filter(|name| !session.has(name)).collect::<Vec<_>>());
+    Some(variables_of(&environment, &found.cwd, config))
+}
+
 /// What a session brings from another machine.
 pub struct Heritage {
     /// A number is added where it is taken.
@@ -91,6 +113,11 @@ pub fn launch(home: &Home, new: NewSession, heritage: Option<Heritage>) -> Resul
         .map(|word| word.to_string_lossy().into_owned())
         .collect();
     if let Some(name) = &new.worktree {
+        // What would fail afterwards must fail before its set-up has run.
+        drop(Draft::new(home, new.name.clone(), name)?);
+        if !argv[0].contains('/') && argv[0] != "cotter" {
+            programs::find(argv[0].as_ref(), environment.get("PATH"), &cwd)?;
+        }
         let entered = enter_worktree(&config, &cwd, name, environment.variables());
         cwd = working_folder(&entered.map_err(|error| Error::Invalid(error.to_string()))?)?;
     }

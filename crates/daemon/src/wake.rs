@@ -40,11 +40,13 @@ pub async fn wake(home: &Home, folder: Folder, asked: Wake) -> Result<Option<Lau
     }
     let description = folder.description()?;
     let waker = Environment::new(asked.env.as_deref().unwrap_or_default());
-    let (mut environment, mut missing) = description.variables.restore(&[&waker]);
+    let variables =
+        folder.typed().and_then(|typed| typed.variables).unwrap_or(description.variables.clone());
+    let (mut environment, mut missing) = variables.restore(&[&waker]);
     if asked.env.is_none() || !missing.is_empty() {
         let login = Environment::new(&login::variables().await);
         (environment, missing) =
-            description.variables.restore(&[&waker, &login][usize::from(asked.env.is_none())..]);
+            variables.restore(&[&waker, &login][usize::from(asked.env.is_none())..]);
     }
     let notes = (!missing.is_empty())
         .then(|| format!("woken without these variables: {}", missing.join(", ")));
@@ -141,7 +143,7 @@ impl Sleeper {
                 ),
             ));
         }
-        let Some(Typed { argv: typed, cwd }) = self.folder.typed() else {
+        let Some(Typed { argv: typed, cwd, .. }) = self.folder.typed() else {
             return Ok((own, self.find_folder(true, near)?, None));
         };
         self.last_cwd = cwd.or(self.last_cwd.take());
@@ -178,7 +180,7 @@ impl Sleeper {
         match self.last_cwd.as_ref().filter(|_| follows_program).and_then(found).or(first) {
             Some(folder) => Ok(folder),
             None => refuse(format!(
-                "the folder {cwd} is gone, so session {name} stays asleep; put it back, or use `cotter resume {name} --cwd`"
+                "the folder {cwd} is gone, so session {name} stays asleep; put it back, or resume its agent's conversation with --cwd"
             )),
         }
     }

@@ -8,6 +8,7 @@ mod secrets;
 
 use cotter_conversation::{Body, Event, Json, Outcome, TodoState, harmless};
 use secrets::Masker;
+pub use secrets::holds_secret;
 use serde::Serialize;
 use strum::{EnumString, VariantNames};
 

@@ -103,6 +103,13 @@ impl Masker {
     }
 }
 
+/// In a text or, if it is JSON, in a field.
+pub fn holds_secret(text: &str) -> bool {
+    let mut masker = Masker::default();
+    masker.mask_fields(&mut serde_json::from_str(text).unwrap_or_else(|_| text.into()));
+    masker.count > 0
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

@@ -12,7 +12,7 @@ use std::process::{Command, Stdio};
 
 pub use changes::{Comparison, statistics};
 pub use luggage::Luggage;
-pub use moved::find_moved;
+pub use moved::{find_moved, whereabouts};
 pub use worktree::{Preparation, Repository, Worktree};
 
 /// Below a repository's main folder, so that they move with it and share the agents' trust in it.

@@ -81,7 +81,7 @@ impl Luggage {
         let index = crate::copy_index(folder, scratch.path())?;
         let with_index = |arguments| output(git(folder, arguments).env("GIT_INDEX_FILE", &index));
         let staged = with_index(&["write-tree"])?;
-        with_index(&["add", "--all", ":/"])?;
+        with_index(&["add", "--all", "--sparse", ":/"])?;
         // An address may hold a password or a token.
         let is_plain =
             |url: &String| !(url.contains('?') || (url.starts_with("http") && url.contains('@')));

@@ -16,12 +16,9 @@ pub fn find_moved(gone: &Path, near: &Path) -> Option<PathBuf> {
     let name = rest.split('/').next()?;
     // A worktree of the same name in another repository is not it.
     let was_there = |top: &PathBuf| {
-        let says = |file: PathBuf, words: String| {
-            fs::read_to_string(file)
-                .is_ok_and(|text| text.lines().any(|line| line.starts_with(&words)))
-        };
-        says(top.join(WORKTREES).join(name).join(".git"), format!("gitdir: {old}/.git/"))
-            || says(top.join(EARLIER), format!("{old}/."))
+        let noted = fs::read_to_string(top.join(EARLIER)).unwrap_or_default();
+        noted.lines().any(|line| line == old)
+            || linked_top(&top.join(WORKTREES).join(name)).is_some_and(|linked| linked == old)
     };
     let beside = Path::new(old)
         .parent()
@@ -34,16 +31,28 @@ pub fn find_moved(gone: &Path, near: &Path) -> Option<PathBuf> {
         .map(PathBuf::from)
         .chain(beside.map(|entry| entry.path()))
         .find(was_there)?;
-    let found = Some(top.join(WORKTREES).join(rest)).filter(|found| found.is_dir())?;
-    if !fs::read_to_string(top.join(EARLIER)).unwrap_or_default().contains(&format!("{old}/.\n")) {
-        writeln!(
-            fs::File::options().create(true).append(true).open(top.join(EARLIER)).ok()?,
-            "{old}/."
-        )
-        .ok()?;
-    }
     repair(&top);
-    Some(found)
+    Some(top.join(WORKTREES).join(rest)).filter(|found| found.is_dir())
+}
+
+/// Where a folder is, or now is.
+pub fn whereabouts(folder: &Path, near: &Path) -> PathBuf {
+    (!folder.is_dir())
+        .then(|| find_moved(folder, near))
+        .flatten()
+        .unwrap_or_else(|| folder.to_owned())
+}
+
+/// The repository that a worktree's link to git names.
+fn linked_top(worktree: &Path) -> Option<String> {
+    Some(
+        fs::read_to_string(worktree.join(".git"))
+            .ok()?
+            .strip_prefix("gitdir: ")?
+            .rsplit_once("/.git/")?
+            .0
+            .to_owned(),
+    )
 }
 
 pub(crate) fn repair(top: &Path) {
@@ -53,7 +62,17 @@ pub(crate) fn repair(top: &Path) {
     // In a copy of a repository the links still work, and belong to the original.
     let is_broken = |path: &&PathBuf| output(&mut git(path, &["rev-parse", "--git-dir"])).is_err();
     let broken: Vec<_> = own.iter().filter(is_broken).collect();
-    if !broken.is_empty() {
+    let earlier: String = broken.iter().filter_map(|path| Some(linked_top(path)? + "\n")).collect();
+    let note = |mut file: fs::File| file.write_all(earlier.as_bytes());
+    // Noted first, since mending the links forgets it.
+    if !broken.is_empty()
+        && fs::File::options()
+            .create(true)
+            .append(true)
+            .open(top.join(EARLIER))
+            .and_then(note)
+            .is_ok()
+    {
         let _ = output(git(top, &["worktree", "repair"]).args(broken));
     }
 }

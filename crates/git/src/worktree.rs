@@ -95,6 +95,13 @@ impl Repository {
         let turn = cotter_os::file::private().open(own.join(format!(".{folder_name}.lock")))?;
         turn.lock()?;
         let path = match self.find(name) {
+            Ok(Worktree { branch: Some(branch), .. })
+                if branch != name && branch.replace('/', "-") == name =>
+            {
+                return Err(Error::Refused(format!(
+                    "the folder {name} is the worktree of the branch {branch}; give that name, or another"
+                )));
+            }
             Ok(found) if found.path.is_dir() => found.path,
             found => {
                 if let Ok(deleted) = found {

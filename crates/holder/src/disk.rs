@@ -37,7 +37,7 @@ pub enum Job {
 }
 
 pub enum Done {
-    Saved,
+    Saved(io::Result<()>),
     Fetched { client: ClientId, text: Vec<u8> },
 }
 
@@ -104,8 +104,7 @@ impl Shelf {
     fn run(&mut self, job: Job) -> Done {
         match job {
             Job::Save { info, scrollback, rows } => {
-                self.save(*info, &scrollback, &rows);
-                Done::Saved
+                Done::Saved(self.save(*info, &scrollback, &rows))
             }
             Job::Fetch { client, scrollback } => {
                 let mut text = Vec::new();
@@ -129,7 +128,7 @@ impl Shelf {
         }
     }
 
-    fn save(&mut self, info: Info, scrollback: &Scrollback, rows: &[u8]) {
+    fn save(&mut self, info: Info, scrollback: &Scrollback, rows: &[u8]) -> io::Result<()> {
         for Block { id, text, .. } in &scrollback.blocks {
             if let Some(text) = text {
                 self.blocks.insert(*id, Place::Memory(record::pack(text)));
@@ -139,13 +138,13 @@ impl Shelf {
         self.blocks.retain(|&id, place| id >= oldest || matches!(place, Place::File(_)));
 
         // After a failure the last record stays whole, and the next save tries again.
-        if self.write(info, scrollback, rows).is_ok() {
-            for (_, place) in self.blocks.extract_if(..oldest, |_, _| true) {
-                if let Place::File(path) = place {
-                    let _ = fs::remove_file(path);
-                }
+        self.write(info, scrollback, rows)?;
+        for (_, place) in self.blocks.extract_if(..oldest, |_, _| true) {
+            if let Place::File(path) = place {
+                let _ = fs::remove_file(path);
             }
         }
+        Ok(())
     }
 
     fn write(&mut self, info: Info, scrollback: &Scrollback, rows: &[u8]) -> io::Result<()> {

@@ -417,7 +417,7 @@ impl Holder {
             Source::Controller(index) => self.controllers[index].connection.receive(buffer),
             Source::Door => self.accept(),
             Source::Disk => match self.session.disk.take_done()? {
-                Done::Saved => self.session.saved(),
+                Done::Saved(outcome) => self.session.saved(&outcome),
                 Done::Fetched { client, text } => self.deliver_history(client, text),
             },
             Source::Signals => {

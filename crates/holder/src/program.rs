@@ -20,6 +20,8 @@ const MAX_QUEUED_INPUT: usize = 16 << 20;
 
 /// How long a program may take to obey, and a shutdown to get from it to its holder.
 pub const DOUBT: Duration = Duration::from_secs(10);
+/// A program that ends this soon after a key was told to.
+const OBEYING: Duration = Duration::from_millis(300);
 
 /// How a session is closed: each signal, and how long it is given.
 const ESCALATION: [(i32, Duration); 5] = [
@@ -174,7 +176,7 @@ impl Program {
             _ if self.is_woken && self.is_interactive && self.told_at.is_none() && code != 0 => {
                 Cause::Rest
             }
-            _ if self.is_interactive && self.told_at.is_none_or(|at| at.elapsed() > DOUBT) => {
+            _ if self.is_interactive && self.told_at.is_none_or(|at| at.elapsed() > OBEYING) => {
                 Cause::Doubtful
             }
             _ => Cause::Own,

@@ -184,8 +184,12 @@ impl Session {
         self.saves_running += 1;
     }
 
-    pub fn saved(&mut self) {
+    pub fn saved(&mut self, outcome: &std::io::Result<()>) {
         self.saves_running -= 1;
+        if outcome.is_err() {
+            let later = Instant::now() + SAVE_AT_LATEST;
+            self.unsaved.get_or_insert((later, later));
+        }
         if self.rest.is_some() && !self.is_saving() && self.info.exit.is_none() {
             self.program.close();
         }

@@ -24,7 +24,7 @@ pub enum Fault {
     #[error("its login needs a person ({0})")]
     NeedsPerson(String),
     /// The command got there, but started no bridge.
-    #[error("cotter does not start there ({0})")]
+    #[error("that starts no cotter ({0})")]
     NoBridge(String),
     #[error("it has cotter {0}, which this one ({own}) cannot talk to; upgrade the older", own = env!("CARGO_PKG_VERSION"))]
     Version(String),

@@ -72,3 +72,10 @@ impl LifeLock {
         Some(held.pid.map_or(0, |pid| pid.as_raw_pid().cast_unsigned()))
     }
 }
+
+/// With too little room for a session's checkpoint.
+pub fn is_nearly_full(folder: &Path) -> bool {
+    const ROOM: u64 = 4 << 20;
+    rustix::fs::statvfs(folder)
+        .is_ok_and(|disk| disk.f_blocks > 0 && disk.f_bavail.saturating_mul(disk.f_frsize) < ROOM)
+}

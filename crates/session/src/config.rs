@@ -172,7 +172,11 @@ pub fn duration(text: &str) -> Result<SignedDuration, String> {
 fn some_span<'de, D: Deserializer<'de>>(
     deserializer: D,
 ) -> Result<Option<SignedDuration>, D::Error> {
-    span(deserializer).map(Some)
+    match String::deserialize(deserializer) {
+        Ok(word) if word.trim().eq_ignore_ascii_case("never") => Ok(None),
+        // Whatever is wrong with it is then said in the usual way.
+        text => span(de::value::StringDeserializer::new(text.unwrap_or_default())).map(Some),
+    }
 }
 
 fn span<'de, D: Deserializer<'de>>(deserializer: D) -> Result<SignedDuration, D::Error> {

@@ -58,6 +58,8 @@ pub struct Departure {
 pub struct Typed {
     pub argv: Vec<String>,
     pub cwd: Option<String>,
+    /// Unless it hides them.
+    pub variables: Option<Variables>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]

@@ -3,7 +3,7 @@
 use serde_json::json;
 
 use super::rig::Rig;
-use crate::support::said;
+use crate::support::{World, said, until};
 
 #[test]
 fn opencodes_subagent_is_read_and_its_database_is_never_shown() {
@@ -35,4 +35,24 @@ fn pi_is_followed_onto_a_branch_and_into_the_folder_of_its_variable() {
     assert_eq!(rig.answer_to("branch"), "You said: branch");
     assert!(rig.ok(&["read", "s"]).contains("goes on from an earlier point"));
     assert!(folder.read_dir().unwrap().next().is_some());
+}
+
+#[test]
+fn gemini_is_followed_into_the_file_that_it_begins_after_a_restart() {
+    let world = World::new();
+    world.install("gemini", "exec cat");
+    let id = world.json(&["new", "-d", "--name", "s", "gemini"])["conversation"]
+        .as_str()
+        .unwrap()
+        .to_owned();
+    let header = json!({"sessionId": id, "projectHash": "p"});
+    for minute in ["01", "02"] {
+        let name = format!("session-2027-01-01T10-{minute}-{}.jsonl", &id[..8]);
+        world.write(&format!("home/.gemini/tmp/p/chats/{name}"), format!("{header}\n"));
+        let look = || {
+            world.ok(&["status", "s"]);
+            world.get("/v1/sessions/s/events?wait=none")["conversation"]["path"].to_string()
+        };
+        until(look, |path| path.contains(&name));
+    }
 }

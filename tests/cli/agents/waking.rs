@@ -58,7 +58,11 @@ pub fn it_goes_on_after_a_power_cut_and_a_sleep(mut rig: Rig) {
 
 pub fn one_that_was_typed_comes_back_in_its_shell(rig: Rig) {
     rig.ok(&["new", "-d", "--name", "s", "bash"]);
-    rig.ok(&["keys", "s", "--text", &format!("{}\r", rig.agent)]);
+    rig.run("mv ~/.codex ~/elsewhere; cp ~/.claude.json ~/elsewhere");
+    rig.type_line(
+        "s",
+        &format!("CLAUDE_CONFIG_DIR=~/elsewhere CODEX_HOME=~/elsewhere {}", rig.agent),
+    );
     until(|| rig.session("s"), |session| session["agent"] == rig.agent);
     assert_eq!(rig.answer_to("one"), "You said: one");
     until(|| rig.folder("s").typed(), Option::is_some);

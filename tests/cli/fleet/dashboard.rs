@@ -88,3 +88,15 @@ fn an_agent_is_started_prompted_approved_put_to_sleep_and_resumed() {
     until(|| terminal.modes(), |modes| !modes.contains(TermMode::ALT_SCREEN));
     until(|| rig.names(&[]), |names| names.len() == 2);
 }
+
+#[test]
+fn a_request_that_there_is_no_room_to_show_is_not_answered() {
+    let rig = Rig::new("cotter");
+    rig.launch("s", &[]);
+    rig.ok(&["send", "s", "[[bash:touch made]]", "--queue"]);
+    rig.request_about("touch made");
+    let terminal = Terminal::run(rig.cotter(&[]), 70, 4);
+    terminal.shows("y approve");
+    terminal.type_in("y");
+    terminal.shows("no room");
+}

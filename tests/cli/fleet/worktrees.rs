@@ -26,6 +26,10 @@ fn one_is_made_once_with_its_files_and_set_up() {
     );
     assert!(session["cwd"].as_str().unwrap().ends_with("side/src"));
     assert_eq!(world.run("git status --porcelain"), "");
+    world.run("cotter new -d -w a/b cat");
+    world.fails(&["new", "-d", "--worktree", "a-b", "cat"], 1, "of the branch a/b");
+    world.fails(&["new", "-d", "--worktree", "unmade", "--name", "side", "cat"], 1, "is taken");
+    assert!(!world.path("project/.cotter/worktrees/unmade").exists());
     world.fails(&["new", "-d", "--worktree", "../up", "cat"], 1, "cannot be the name");
     world.fails(
         &["new", "-d", "--cwd", "../home", "--worktree", "x", "cat"],
@@ -87,6 +91,12 @@ fn it_is_found_after_its_repository_has_moved() {
     world.ok(&["new", "-d", "--worktree", "side"]);
     until(|| world.output(&["sleep", "side"]), |output| output.status.success());
     world.run("cd ..; mv project renamed; mkdir project");
+    assert!(
+        world
+            .run("cd ../renamed; cotter worktree rm side 2>&1; true")
+            .contains("session side works in")
+    );
+    world.ok(&["diff", "side"]);
     world.ok(&["wake", "side"]);
     world.type_line("side", "echo \"$(git branch --show-current) in $PWD\"");
     world.shows("side", &format!("side in {}", world.path("renamed").join(SIDE).display()));

@@ -43,6 +43,7 @@ fn a_terminal_goes_on_where_it_was_and_no_key_is_kept() {
     assert_eq!(far.run("cut -c1-7 typed"), "seq 1 1\nseq 101\nseq -f");
 
     signal(far.link(), SIGSTOP);
+    until(|| terminal.display().title.clone(), |title| title.contains("reconnecting"));
     terminal.detach();
     terminal.becomes_clean();
     far.end([far.link()], SIGKILL);

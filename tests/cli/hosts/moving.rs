@@ -52,9 +52,9 @@ fn it_goes_on_there_and_comes_back(agent: &'static str) {
         (near.run(files), String::new())
     );
     assert!(!is_awake(&near));
-    near.fails(&["wake", "s"], 1, "has ended");
+    near.fails(&["wake", "s"], 1, "has been moved");
     assert_eq!(
-        near.ok(&["resume", "-d", &conversation]).trim(),
+        near.ok(&["resume", "-d"]).trim(),
         format!("far:{}", far.session("s")["id"].as_str().unwrap())
     );
 
@@ -66,6 +66,7 @@ fn it_goes_on_there_and_comes_back(agent: &'static str) {
     );
     far.ok(&["wait", "s"]);
 
+    assert_eq!(near.json(&["history", "--all-hosts"])[0]["cwd"], to);
     let to = near.path("project").display().to_string();
     until(
         || near.output(&["move", "far:s", "local", "--to", &to]),
@@ -75,6 +76,8 @@ fn it_goes_on_there_and_comes_back(agent: &'static str) {
     assert_eq!(near.run(CHECKOUT), checkout);
     assert_eq!(near.answer_to("home"), "You said: home");
     assert!(said(&near.events("s")).starts_with(&said(&far.events("s"))));
+    let first = near.json(&["ls", "--all"])[0]["id"].as_str().unwrap().to_owned();
+    assert!(!near.output(&["move", &first, "far"]).status.success() && !is_awake(&far));
     let requests = |words: &[&str]| near.json(words)["total"]["requests"].clone();
     assert_eq!(requests(&["usage", "--all-hosts"]), requests(&["usage"]));
 }
@@ -110,7 +113,7 @@ fn cut_at_any_step_it_runs_in_one_place_at_most_and_can_be_done_again() {
             if is_handed_over { "finishes that" } else { "is whole" },
         );
         if is_handed_over {
-            near.fails(&["wake", "s"], 1, "has ended");
+            near.fails(&["wake", "s"], 1, "has been moved");
         } else {
             assert_eq!(near.answer_to("still here"), "You said: still here");
             near.run("echo later >>new");
@@ -149,6 +152,28 @@ fn what_is_in_the_way_is_left_alone_and_the_original_goes_on() {
     far.write("state/config.toml", "assistant.key_variable = 'UNSET'");
     near.fails(&["move", "s", "far"], 1, "is whole");
     assert_eq!(near.answer_to("two"), "You said: two");
+    near.launch(
+        "secret",
+        &[
+            "--base-url",
+            &near.env["ANTHROPIC_BASE_URL"].replace("//", "//me:swordfish@"),
+            "-m",
+            "anthropic/m",
+        ],
+    );
+    near.ok(&["send", "secret", "one", "--wait"]);
+    near.fails(&["move", "secret", "far"], 1, "holds a credential");
     near.start("plain", "cat");
     near.fails(&["move", "plain", "far"], 1, "runs no agent");
+}
+
+#[test]
+fn a_move_that_is_long_over_is_not_done_again() {
+    let ((near, far), third) = (prepared("cotter"), Rig::new("cotter"));
+    near.add_host("third", &third);
+    near.ok(&["move", "s", "far"]);
+    near.ok(&["move", "far:s", "third"]);
+    near.fails(&["move", "s", "far"], 1, "ended or moved on");
+    near.fails(&["wake", "s"], 1, "has been moved");
+    assert_eq!([&near, &far, &third].map(|rig| is_awake(rig)), [false, false, true]);
 }

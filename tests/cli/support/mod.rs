@@ -15,7 +15,7 @@ pub use sshd::Sshd;
 pub use stand_in::{StandIn, answer, call, dated, prompt};
 pub use terminal::Terminal;
 pub use wire::Wire;
-pub use world::{COTTER, World};
+pub use world::{COTTER, Follower, World};
 
 /// Only a failing test waits this long.
 pub const DEADLINE: Duration = Duration::from_secs(90);

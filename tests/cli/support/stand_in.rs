@@ -50,13 +50,20 @@ pub fn dated(mut record: Value) -> Value {
 
 impl<'a> StandIn<'a> {
     pub fn start(world: &'a World, name: &'a str) -> Self {
+        Self::start_in(world, name, "")
+    }
+
+    /// Its program goes in that folder below `bin`, where it need not take the real one's place.
+    pub fn start_in(world: &'a World, name: &'a str, folder: &str) -> Self {
         // Each line of the pipe is the payload of a hook.
         let hooks = r#"while read -r line; do echo "$line" | "$COTTER_PROGRAM" hook claude >>"$pipe.done"; done <>"$pipe""#;
         let script = format!(
             r#"pipe=$COTTER_FOLDER/hook; mkfifo "$pipe"; {hooks} & stty raw -echo; echo started; exec cat"#
         );
-        world.install("claude", &script);
-        world.ok(&["new", "-d", "--name", name, "claude"]);
+        let program = format!("{folder}claude");
+        world.install(&program, &script);
+        let path = world.path("bin").join(&program).display().to_string();
+        world.ok(&["new", "-d", "--name", name, if folder.is_empty() { &program } else { &path }]);
         world.shows(name, "started");
         let Lead { id, path } =
             Spool::new(&world.folder(name).spool()).read().lead.clone().unwrap().signal;

@@ -66,7 +66,15 @@ impl World {
         // test forked could not be run.
         let source = self.write(&format!("scripts/{name}"), format!("#!/bin/sh\n{script}\n"));
         fs::set_permissions(&source, fs::Permissions::from_mode(0o755)).unwrap();
-        assert!(self.program("cp").arg(source).arg(self.path("bin")).status().unwrap().success());
+        assert!(
+            self.program("install")
+                .arg("-D")
+                .arg(source)
+                .arg(self.path("bin").join(name))
+                .status()
+                .unwrap()
+                .success()
+        );
     }
 
     pub fn home(&self) -> Home {

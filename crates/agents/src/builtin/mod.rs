@@ -88,8 +88,15 @@ impl Agent for Builtin {
         }
     }
 
+    /// One whose tools run on a host stays, since that name means nothing elsewhere.
     fn belongings(&self, _: &Path, binding: &Binding) -> Vec<PathBuf> {
-        vec![binding.path.clone()]
+        let is_local = |record: &str| match serde_json::from_str::<Line>(record).ok()?.record {
+            Record::Conversation(header) if header.workplace.is_none() => {
+                Some(binding.path.clone())
+            }
+            _ => None,
+        };
+        crate::transcript::find_map(&binding.path, 1, is_local).into_iter().flatten().collect()
     }
 
     fn header_has_folder(&self) -> bool {

@@ -269,10 +269,6 @@ impl Agent for Codex {
         [files, bases].concat()
     }
 
-    fn arrival_options(&self) -> &'static [&'static str] {
-        &["-c", "tui.resume_cwd=current"]
-    }
-
     fn worker_folder(&self, transcript: &Path) -> PathBuf {
         let today = jiff::Zoned::now().strftime("sessions/%Y/%m/%d").to_string();
         folder_around(transcript)

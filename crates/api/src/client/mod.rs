@@ -160,6 +160,10 @@ impl Client {
         *self.on_cut.lock().unwrap_or_else(PoisonError::into_inner) = tell;
     }
 
+    fn patience_with_crashes(&self) -> Duration {
+        if self.on_cut.lock().is_ok_and(|tell| tell.is_some()) { PATIENCE } else { TURNOVER }
+    }
+
     fn outlasts<T>(&self, answer: &Result<T>) -> bool {
         match (answer, *self.on_cut.lock().unwrap_or_else(PoisonError::into_inner)) {
             (Err(Error::Problem(problem)), Some(tell)) if problem.is_of_the_link() => {
@@ -231,7 +235,8 @@ impl Client {
             if self.outlasts(&answer) {
                 first_failure = None;
             } else if !was_cut_off(&answer)
-                || first_failure.get_or_insert_with(Instant::now).elapsed() > TURNOVER
+                || first_failure.get_or_insert_with(Instant::now).elapsed()
+                    > self.patience_with_crashes()
             {
                 return answer;
             }

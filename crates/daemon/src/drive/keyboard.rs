@@ -85,7 +85,7 @@ impl Session {
     }
 
     /// Looks at each change of the screen until `is_right` holds, and says whether it did in time.
-    pub(super) async fn comes_to(&self, patience: Duration, is_right: impl Fn() -> bool) -> bool {
+    pub async fn comes_to(&self, patience: Duration, is_right: impl Fn() -> bool) -> bool {
         let deadline = Instant::now() + patience;
         self.look().await;
         while !is_right() && Instant::now() < deadline && !self.has_ended() {

@@ -83,6 +83,10 @@ impl Host {
             timeout(patience, standing.wait_for(|now| !matches!(now, Standing::Connecting))).await;
     }
 
+    pub async fn falls_silent(&self) {
+        let _ = self.standing.subscribe().wait_for(|now| matches!(now, Standing::Silent)).await;
+    }
+
     fn link(&self) -> Result<Link, String> {
         match &*self.standing.borrow() {
             Standing::Up(link) => Ok(link.clone()),

@@ -121,7 +121,7 @@ impl Hosts {
     }
 
     /// The one that was last seen to have such a session.
-    pub fn with(&self, is_meant: impl Fn(&Session) -> bool) -> Option<Arc<Host>> {
+    fn with(&self, is_meant: impl Fn(&Session) -> bool) -> Option<Arc<Host>> {
         self.all().into_iter().find(|host| host.has(&is_meant))
     }
 

@@ -31,6 +31,7 @@ const REPLY_PACE: Duration = Duration::from_millis(30);
 pub async fn changes(session: Named) -> Result<Json<Changes>> {
     let cwd = PathBuf::from(session.description().cwd);
     let compare = move || {
+        let cwd = cotter_git::whereabouts(&cwd, "/".as_ref());
         let (is_repository, (patch, truncated)) = match Comparison::of(&cwd) {
             Err(cotter_git::Error::NoRepository(_)) => Default::default(),
             comparison => (true, comparison?.patch(LONGEST_PATCH)?),

@@ -12,6 +12,7 @@ use cotter_conversation::status::Activity;
 use cotter_history::{Filter, Found, Hit, Progress, Report, Summary};
 
 use super::{Body, Caller, Params, Result, Shared, Wanted, Who, fleet};
+use crate::moving::arriving::new_folders;
 use crate::resume::Plan;
 use crate::{archive, blocking};
 
@@ -37,6 +38,7 @@ struct Running {
     /// With whether that session is awake.
     in_sessions: HashMap<String, (String, bool)>,
     elsewhere: HashSet<String>,
+    new_folders: HashMap<String, String>,
 }
 
 impl Running {
@@ -57,12 +59,16 @@ impl Running {
                 ))
             })
             .collect();
-        Ok(Self { in_sessions, elsewhere: blocking(move || archive::in_use(&folders)).await? })
+        let home = caller.daemon.home.clone();
+        let (elsewhere, new_folders) =
+            blocking(move || (archive::in_use(&folders), new_folders(&home))).await?;
+        Ok(Self { in_sessions, elsewhere, new_folders })
     }
 
     fn mark(&self, summary: &mut Summary) {
         let (session, is_awake) = self.in_sessions.get(&summary.id).cloned().unzip();
         summary.session = session;
+        summary.cwd = self.new_folders.get(&summary.id).cloned().or(summary.cwd.take());
         summary.running = is_awake == Some(true) || self.elsewhere.contains(&summary.id);
     }
 }

@@ -49,10 +49,15 @@ pub async fn tunnel(
     request: Request,
 ) -> Result<Response> {
     let (host, service) = names?.0;
-    let stream = daemon.hosts.find(&host)?.stream(&service.parse().map_err(Problem::from)?).await?;
+    let (host, service) = (daemon.hosts.find(&host)?, service.parse().map_err(Problem::from)?);
+    let stream = host.stream(&service).await?;
     tokio::spawn(async move {
         if let Ok(socket) = hyper::upgrade::on(request).await {
-            cotter_hosts::bridge::join(TokioIo::new(socket), stream).await;
+            tokio::select! {
+             () = cotter_hosts::bridge::join(TokioIo::new(socket), stream) => {}
+             // A key that waited in a silent link could answer a dialog that nobody has seen.
+             () = host.falls_silent(), if service != cotter_hosts::Service::Tools => {}
+            }
         }
     });
     Ok((StatusCode::SWITCHING_PROTOCOLS, [("connection", "upgrade"), ("upgrade", "cotter")])

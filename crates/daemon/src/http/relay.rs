@@ -95,13 +95,19 @@ impl Caller {
 
     /// Where a conversation goes on, of which this machine may have an older copy. That will do for reading.
     async fn host_in(&self, conversation: &str, only_reads: bool) -> Option<Arc<Host>> {
-        let is_in_it = |session: &Session| {
-            session.status.activity != Activity::Exited
-                && session.conversation.as_deref() == Some(conversation)
-        };
-        let host =
-            self.daemon.hosts.with(is_in_it).filter(|host| !only_reads || host.is_reachable())?;
-        (!self.sessions().await.iter().any(|session| is_in_it(&session.view()))).then_some(host)
+        let is_in_it = |session: &Session| session.conversation.as_deref() == Some(conversation);
+        let far: Vec<_> =
+            self.far_cards().into_iter().map(|card| card.session).filter(is_in_it).collect();
+        let own = if far.is_empty() { Vec::new() } else { self.sessions().await };
+        let own = own
+            .iter()
+            .filter(|session| session.description().departure.is_none())
+            .map(|session| session.view())
+            .filter(is_in_it);
+        let latest = far.into_iter().chain(own).max_by_key(|session| {
+            (session.status.activity != Activity::Exited, session.created_at)
+        })?;
+        self.daemon.hosts.find(&latest.host?).ok().filter(|host| !only_reads || host.is_reachable())
     }
 }
 

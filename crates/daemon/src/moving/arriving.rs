@@ -1,5 +1,6 @@
 //! The steps of a move on the machine that it comes to.
 
+use std::collections::HashMap;
 use std::fs::{self, File};
 use std::io::Seek;
 use std::path::{Path, PathBuf};
@@ -10,7 +11,7 @@ use cotter_api::{Arrival, Berth, Code, NewSession, Offer, Problem};
 use cotter_conversation::Key;
 use cotter_git::luggage;
 use cotter_session::environment::Environment;
-use cotter_session::{cannot, programs};
+use cotter_session::{Home, SessionId, cannot, programs};
 use serde::{Deserialize, Serialize};
 
 use super::placing::Cargo;
@@ -19,16 +20,55 @@ use crate::launch::Heritage;
 use crate::session::{Session, State};
 use crate::{Daemon, Result, archive, blocking, launch, login};
 
+const ARRIVALS: &str = "arrivals";
+
 /// All that it takes to start what has been laid out.
 #[derive(Serialize, Deserialize)]
 struct Record {
     manifest: Manifest,
     cwd: PathBuf,
     transcript: PathBuf,
+    /// Of the transcript, as it came.
+    length: u64,
+    started_as: Option<SessionId>,
+}
+
+impl Record {
+    fn read(path: &Path) -> Option<Self> {
+        serde_json::from_slice(&fs::read(path).ok()?).ok()
+    }
+
+    fn write(&self, path: &Path) -> Result<()> {
+        Ok(cotter_os::file::replace_durably(path, &serde_json::to_vec(self).map_err(conflict)?)
+            .map_err(cannot("write", path))?)
+    }
+
+    /// It has been started, and has since been used or passed on.
+    fn is_spent(&self, home: &Home) -> bool {
+        let is_as_it_came = |id: &SessionId| {
+            home.folder(id.clone())
+                .description()
+                .is_ok_and(|described| described.departure.is_none())
+                && self.transcript.metadata().is_ok_and(|file| file.len() == self.length)
+        };
+        self.started_as.as_ref().is_some_and(|id| !is_as_it_came(id))
+    }
+}
+
+/// Where each conversation that has been moved here goes on, by its id. Its transcript may name another machine's folder.
+pub fn new_folders(home: &Home) -> HashMap<String, String> {
+    let mut files: Vec<_> =
+        fs::read_dir(home.path().join(ARRIVALS)).into_iter().flatten().flatten().collect();
+    files.sort_by_key(|file| file.metadata().and_then(|file| file.modified()).ok());
+    let started = files
+        .iter()
+        .filter_map(|file| Record::read(&file.path()))
+        .filter(|record| record.started_as.is_some());
+    started.map(|record| (record.manifest.conversation, record.cwd.display().to_string())).collect()
 }
 
 pub fn folder(daemon: &Daemon) -> Result<PathBuf> {
-    Ok(daemon.home.private("arrivals")?)
+    Ok(daemon.home.private(ARRIVALS)?)
 }
 
 fn record_path(folder: &Path, id: &str) -> PathBuf {
@@ -140,40 +180,45 @@ pub async fn unpack(daemon: &Daemon, mut parcel: File) -> Result<Arrival> {
                 .map_err(cannot("create", &manifest.project))?,
         };
         let cwd = cwd.canonicalize()?;
-        let record = Record { transcript: cargo.place(&cwd)?, cwd, manifest: manifest.clone() };
-        cotter_os::file::replace_durably(&path, &serde_json::to_vec(&record).map_err(conflict)?)
-            .map_err(cannot("write", &path))?;
+        let transcript = cargo.place(&cwd)?;
+        Record {
+            length: transcript.metadata()?.len(),
+            transcript,
+            cwd,
+            manifest: manifest.clone(),
+            started_as: None,
+        }
+        .write(&path)?;
         Ok(arrival)
     })
     .await?
 }
 
 pub async fn open(daemon: &Daemon, id: &str) -> Result<Arc<Session>> {
-    let _one_at_a_time = daemon.arriving.lock().await;
-    let json = fs::read(record_path(&folder(daemon)?, id))
-        .map_err(|_| Problem::new(Code::NotFound, "no such session has arrived"))?;
-    let Record { manifest, cwd, transcript } = serde_json::from_slice(&json).map_err(conflict)?;
-    if let Some(session) = session_in(daemon, &manifest.conversation).await {
+    let (_one_at_a_time, path) = (daemon.arriving.lock().await, record_path(&folder(daemon)?, id));
+    let record = Record::read(&path)
+        .ok_or_else(|| Problem::new(Code::NotFound, "no such session has arrived"))?;
+    let Manifest { name, group, agent, conversation, command, .. } = record.manifest.clone();
+    if let Some(session) = session_in(daemon, &conversation).await {
         return Ok(session);
+    } else if record.is_spent(&daemon.home) {
+        return Err(Problem::new(
+            Code::StaleRequest,
+            format!(
+                "it has arrived, and has since ended or moved on; its conversation is {conversation}"
+            ),
+        ));
     }
-    let agent = agent_named(&manifest.agent)?;
-    welcome(daemon, agent, &manifest.conversation).await?;
-    let command = manifest
-        .command
-        .into_iter()
-        .chain(agent.arrival_options().iter().map(|&word| word.into()))
-        .map(Into::into);
-    let new = NewSession {
-        group: manifest.group,
-        ..NewSession::of(
-            None,
-            command.map(|word: std::ffi::OsString| word.into()).collect(),
-            cwd.into(),
-        )
-    };
-    let heritage = Heritage {
-        name: manifest.name,
-        conversation: (agent, Binding::new(&manifest.conversation, transcript)),
-    };
-    daemon.sessions.create_with(new, Some(heritage)).await
+    let agent = agent_named(&agent)?;
+    welcome(daemon, agent, &conversation).await?;
+    let command = command.into_iter().map(|word| std::ffi::OsString::from(word).into()).collect();
+    let new = NewSession { group, ..NewSession::of(None, command, record.cwd.clone().into()) };
+    let heritage =
+        Heritage { name, conversation: (agent, Binding::new(&conversation, &record.transcript)) };
+    let session = daemon.sessions.create_with(new, Some(heritage)).await?;
+    // It runs, and an error would have the original taken back.
+    Record { started_as: Some(session.folder.id.clone()), ..record }
+        .write(&path)
+        .unwrap_or_else(|problem| eprintln!("{problem}"));
+    Ok(session)
 }

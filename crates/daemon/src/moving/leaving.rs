@@ -56,11 +56,16 @@ impl Traveller {
             let files = agent.belongings(&root, &binding);
             if files.is_empty() {
                 return Err(stays(&format!(
-                    "cotter cannot carry the conversations of {}",
+                    "cotter cannot carry this conversation of {}",
                     agent.name()
                 )));
             }
-            let has_wandered = again(&argv, None).is_some_and(|again| again.had_moved);
+            // To leave such an option out could lift a limit that it sets too.
+let carried = portable(&argv, &binding.id).unwrap_or_default().0;
+if carried.iter().flat_map(|word| [word, word.split_once('=').unwrap_or_default().1]).any(cotter_export::holds_secret) {
+ return Err(stays("one of its options holds a credential; put that in a file, and resume it with the file's name"));
+}
+let has_wandered = again(&argv, None).is_some_and(|again| again.had_moved);
             let cwd =
                 cwd.or(last_cwd.filter(|_| has_wandered)).unwrap_or(description.cwd.clone()).into();
             Ok(Self { folder, description, agent, binding, root, files, argv, cwd })

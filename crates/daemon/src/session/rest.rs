@@ -19,6 +19,10 @@ const CLOSING: Duration = Duration::from_secs(15);
 /// An agent that leaves its shell unasked may be the first to go in a shutdown.
 const DOUBT: SignedDuration = SignedDuration::from_secs(10);
 
+const OBEYING: SignedDuration = SignedDuration::from_secs(1);
+/// An agent's last word comes a moment after its answer.
+const FINISHING: Duration = Duration::from_secs(2);
+
 fn name_of(pid: u32) -> Option<String> {
     let first = process::arguments(pid).into_iter().next()?;
     Some(first.to_string_lossy().rsplit('/').next()?.to_owned())
@@ -63,6 +67,9 @@ impl Session {
             Activity::Starting | Activity::Unreachable => {
                 format!("is {}", <&str>::from(view.status.activity))
             }
+            _ if cotter_os::file::is_nearly_full(self.folder.path()) => {
+                "has no room on the disk for its scrollback".to_owned()
+            }
             _ if view.viewers > 0 => "has a terminal attached".to_owned(),
             _ if view.queued > 0 => "has prompts queued".to_owned(),
             _ if view.agent.is_some() && self.input_box().as_deref() != Some("") => {
@@ -82,6 +89,11 @@ impl Session {
         let (_turnover, _hands) = (self.turnover.lock().await, self.hands.lock().await);
         let name = self.description().name;
         self.catch_up().await;
+        self.comes_to(FINISHING, || {
+            let status = self.status();
+            !status.activity.is_busy() || status.outcome.is_none()
+        })
+        .await;
         if self.has_ended() {
             return if self.state(|state| state.is_asleep) {
                 Ok(())
@@ -144,6 +156,11 @@ impl Session {
                     .map(|word| word.to_string_lossy().into_owned())
                     .collect(),
                 cwd: process::working_folder(pid).map(|cwd| cwd.to_string_lossy().into_owned()),
+                variables: launch::variables_of_process(
+                    pid,
+                    &self.description().variables,
+                    &self.config(),
+                ),
             });
         // A process that has just gone has no arguments.
         if typed.as_ref().is_none_or(|typed| !typed.argv.is_empty()) && typed != self.folder.typed()
@@ -159,7 +176,7 @@ impl Session {
         loop {
             let (known, typed_at) = self.state(|state| (pid(state), state.terminal.typed_at));
             let now = Timestamp::now();
-            let doubt = (known.is_none() && typed_at.is_none_or(|at| at + DOUBT < now))
+            let doubt = (known.is_none() && typed_at.is_none_or(|at| at + OBEYING < now))
                 .then(|| now + DOUBT);
             let moved = || self.until(|state| pid(state) != known);
             if doubt.is_some() && self.folder.typed().is_some() {

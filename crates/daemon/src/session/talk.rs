@@ -40,7 +40,8 @@ impl State {
         let seen = self.observations();
         let works_elsewhere = seen.words.iter().any(|word| word.said == Said::Working)
             && !seen.transcript.is_in_turn();
-        self.conversation().is_none() || (!has_hooks && (has_reported || works_elsewhere))
+        self.conversation().is_none()
+            || (!has_hooks && (has_reported || works_elsewhere || seen.transcript.turn.0 == 0))
     }
 }
 
@@ -66,19 +67,27 @@ impl Session {
                 resume,
                 state.current_lead().cloned(),
                 state.description.clone(),
+                state.observations().transcript.turn.0 == 0,
             ))
         });
-        let Some((agent, root, since, resume, known, description)) = search else { return };
+        let Some((agent, root, since, resume, known, description, is_unused)) = search else {
+            return;
+        };
         let spool = self.folder.spool();
         let _ = blocking(move || {
             let process =
                 Process { pids: occupant::family(root).collect(), since: since.into(), resume };
             let in_folder = |folder: &std::path::PathBuf| -> Option<Binding> {
-                let named = known.as_ref().filter(|known| known.path.is_none());
-                let named = named.and_then(|Lead { id, .. }| {
-                    agent.find(folder, id).into_iter().find(|found| found.id == *id)
-                });
-                named.or_else(|| agent.discover(folder, &process))
+                // An agent that restarts itself may leave an empty file of the same id behind.
+                let named = || {
+                    let id = &known.as_ref()?.id;
+                    let files = agent.find(folder, id).into_iter().filter(|found| found.id == *id);
+                    files.max_by_key(|found| found.path.metadata().map(|file| file.len()).ok())
+                };
+                match known.as_ref().is_some_and(|known| known.path.is_none()) {
+                    true => named().or_else(|| agent.discover(folder, &process)),
+                    false => agent.discover(folder, &process).or_else(|| is_unused.then(named)?),
+                }
             };
             let found = Lead::from(
                 occupant::folders(agent, &process.pids, &description).iter().find_map(in_folder)?,
