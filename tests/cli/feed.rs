@@ -248,3 +248,24 @@ fn a_follower_of_an_ephemeral_session_gets_its_last_words() {
     world.write(&transcript, format!("{}\n", prompt("last")));
     assert_eq!(said(events(&world.get(&target))), ["last"]);
 }
+
+#[test]
+fn a_follower_outlasts_a_shortage_of_descriptors() {
+    let world = World::new();
+    let agent = StandIn::start(&world, "s");
+    agent.record(&[prompt("before")]);
+    let follower = world.follow(&["read", "s", "--follow"]);
+    follower.until(|events| said(events) == ["before"]);
+    let page = world.get(&format!("{EVENTS}?wait=none"));
+    let mut stream = world
+        .send(&format!("GET {}", after(&page)), "Accept: text/event-stream\r\n", "")
+        .messages();
+    stream.next();
+
+    let daemon = world.daemon();
+    world.run(&format!("prlimit -p {daemon} --nofile=3:"));
+    agent.record(&[answer("during")]);
+    assert!(stream.any(|message| format!("{message:?}").contains("overloaded")));
+    world.run(&format!("prlimit -p {daemon} --nofile=1024:"));
+    follower.until(|events| said(events) == ["before", "during"]);
+}

@@ -80,8 +80,16 @@ pub enum Code {
     HostDown,
     /// It may have, and the answer was lost.
     LinkLost,
+    /// The daemon has run out of descriptors, which passes.
+    Overloaded,
     #[serde(other)]
     Failed,
+}
+
+impl From<&std::io::Error> for Code {
+    fn from(cause: &std::io::Error) -> Self {
+        if cotter_os::file::are_too_many_open(cause) { Self::Overloaded } else { Self::Failed }
+    }
 }
 
 impl Problem {
@@ -97,12 +105,13 @@ impl Problem {
 impl From<cotter_session::Error> for Problem {
     fn from(error: cotter_session::Error) -> Self {
         use cotter_session::Error::*;
-        let code = match error {
+        let code = match &error {
             NotFound(_) => Code::NotFound,
             Ambiguous { .. } | Invalid(_) => Code::Invalid,
             NameTaken(_) | Ended(_) | Asleep(_) => Code::Conflict,
             Unreachable(_) => Code::Unreachable,
-            Holder(_) | Frame(_) | File { .. } | Io(_) => Code::Failed,
+            File { cause, .. } | Io(cause) => cause.into(),
+            Holder(_) | Frame(_) => Code::Failed,
         };
         Self::new(code, error)
     }

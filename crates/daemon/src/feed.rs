@@ -189,7 +189,7 @@ impl Lease {
         }
         let unreadable = |error| {
             Problem::new(
-                Code::Failed,
+                Code::from(&error),
                 format!("cannot read {}: {error}", self.binding.path.display()),
             )
         };

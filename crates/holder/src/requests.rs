@@ -164,6 +164,7 @@ impl Controller {
             size: screen.size(),
             cursor: screen.cursor(),
             alternate: screen.is_alternate(),
+            mid_frame: screen.is_mid_frame(),
             modes: screen.input_modes(),
             marks: session.marks(),
         };

@@ -175,6 +175,11 @@ impl Screen {
         self.model.emulator.main.is_some()
     }
 
+    /// The program has begun a synchronized update, and not ended it.
+    pub fn is_mid_frame(&self) -> bool {
+        self.model.emulator.modes.is_set(modes::SYNCHRONIZED)
+    }
+
     pub fn input_modes(&self) -> InputModes {
         let modes = &self.model.emulator.modes;
         InputModes {

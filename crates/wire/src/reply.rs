@@ -83,6 +83,9 @@ pub struct Dump {
     /// Column and row, from 0.
     pub cursor: (u16, u16),
     pub alternate: bool,
+    /// The program has said that it is still drawing this frame.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub mid_frame: bool,
     pub modes: InputModes,
     pub marks: Marks,
 }

@@ -27,7 +27,7 @@ api.use({
     if (response.ok) return;
     const problem: Problem | null = await response.json().catch(() => null);
     if (!problem?.message) throw new Error(`The proxy in front of cotter answered ${response.status}.`);
-    if (["host_down", "link_lost"].includes(problem.error)) throw new Error(problem.message);
+    if (["host_down", "link_lost", "overloaded"].includes(problem.error)) throw new Error(problem.message);
     if (response.status === 401 && request.headers.get("authorization") === `Bearer ${token.get()}`) token.set(null);
     throw new Refusal(problem);
   },

@@ -53,7 +53,7 @@ type Result<T> = std::result::Result<T, Error>;
 fn was_cut_off<T>(answer: &Result<T>) -> bool {
     match answer {
         Err(Error::NoAnswer { cause, .. }) => cause.kind() != io::ErrorKind::TimedOut,
-        Err(Error::Problem(problem)) => problem.error == Code::LinkLost,
+        Err(Error::Problem(problem)) => matches!(problem.error, Code::LinkLost | Code::Overloaded),
         Ok(_) => false,
     }
 }

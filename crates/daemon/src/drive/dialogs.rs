@@ -194,10 +194,19 @@ impl Answering<'_> {
 
     async fn close_with(&mut self, key: Key) -> Result<()> {
         let before = self.shown().map(|dialog| dialog.text);
+        let pressed_at = jiff::Timestamp::now();
         self.press(&[key]).await?;
-        let has_gone =
-            || !self.is_open() || self.shown().is_some_and(|now| Some(now.text) != before);
-        if self.session.comes_to(REACTION, has_gone).await || self.session.has_ended() {
+        // One that is answered but still drawn would soon be taken for a new request.
+        let is_left_on_screen = || {
+            matches!(self.session.observations().screen, Sight::Dialog(_))
+                && self.session.status().request().is_none_or(|next| next.since < pressed_at)
+        };
+        let has_gone = || {
+            self.shown().is_some_and(|now| Some(now.text) != before)
+                || !(self.is_open() || is_left_on_screen())
+        };
+        let has_gone = self.session.comes_to(REACTION, has_gone).await;
+        if has_gone || !self.is_open() || self.session.has_ended() {
             return Ok(());
         }
         Err(Problem::new(

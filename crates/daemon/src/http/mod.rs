@@ -157,7 +157,7 @@ impl IntoResponse for Refusal {
             Code::TooLarge => (StatusCode::PAYLOAD_TOO_LARGE, None),
             Code::TooMany => (StatusCode::TOO_MANY_REQUESTS, Some((RETRY_AFTER, "60"))),
             Code::Unreachable | Code::LinkLost => (StatusCode::BAD_GATEWAY, None),
-            Code::HostDown => (StatusCode::SERVICE_UNAVAILABLE, None),
+            Code::HostDown | Code::Overloaded => (StatusCode::SERVICE_UNAVAILABLE, None),
             Code::Failed => (StatusCode::INTERNAL_SERVER_ERROR, None),
         };
         (status, AppendHeaders(header), Json(self.0)).into_response()

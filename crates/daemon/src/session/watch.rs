@@ -5,11 +5,13 @@ use std::time::Duration;
 
 use cotter_api::{Code, Problem};
 use cotter_session::Error;
-use cotter_wire::{Answer, Event, Verb};
+use cotter_wire::{Answer, Dump, Event, Hello, Report, Verb};
+use futures_util::future::OptionFuture;
+use jiff::{SignedDuration, Timestamp};
 use tokio::time::{sleep, timeout};
 
 use super::occupant::{Job, Occupant};
-use super::{Life, Session};
+use super::{Life, Session, timestamp};
 use crate::Result;
 use crate::link::Link;
 
@@ -18,6 +20,47 @@ pub const PATIENCE: Duration = Duration::from_secs(1);
 /// How often output alone is worth a look: for an agent's screen, and for an agent's arrival.
 const AGENT_PACE: Duration = Duration::from_millis(200);
 const SHELL_PACE: Duration = Duration::from_millis(500);
+/// A frame that is not finished by now is read as it stands, as a terminal would show it.
+const FRAME: SignedDuration = SignedDuration::from_millis(400);
+
+struct Glance {
+    hello: Box<Hello>,
+    reports: Vec<Report>,
+    dump: Option<(Dump, Vec<u8>)>,
+}
+
+impl Glance {
+    async fn take(link: &Link, after: u64, with_screen: bool) -> Option<Self> {
+        // The marks are taken first, so that whatever happens during the look refuses a write.
+        let (hello, reports) = (link.ask(Verb::Hello), link.ask(Verb::Reports { after }));
+        let dump = with_screen.then(|| link.ask(Verb::Dump { history: false, ansi: true }));
+        let (Answer::Hello(hello), Answer::Reports(reports)) =
+            (hello.await.ok()?.0, reports.await.ok()?.0)
+        else {
+            return None;
+        };
+        let dump = match OptionFuture::from(dump).await.transpose().ok()? {
+            Some((Answer::Dump(dump), text)) => Some((dump, text)),
+            _ => None,
+        };
+        Some(Self { hello, reports, dump })
+    }
+
+    /// Half of one frame over half of the last reads as a dialog that the agent never showed.
+    async fn between_frames(link: &Link, after: u64, with_screen: bool) -> Option<Self> {
+        let start = Timestamp::now();
+        loop {
+            let glance = Self::take(link, after, with_screen).await?;
+            let drawn_at =
+                glance.hello.info.as_ref().map_or(start, |info| timestamp(info.active_at));
+            let is_mid_frame = glance.dump.as_ref().is_some_and(|(dump, _)| dump.mid_frame);
+            if !is_mid_frame || Timestamp::now() > drawn_at.min(start) + FRAME {
+                return Some(glance);
+            }
+            sleep(Duration::from_millis(2)).await;
+        }
+    }
+}
 
 impl Session {
     pub(super) async fn follow_holder(&self) {
@@ -152,20 +195,10 @@ impl Session {
                 (job, job.and_then(|job| Occupant::find(job, program, known, &config)))
             }
         };
-        // The marks are taken first, so that whatever happens during the look refuses a write.
-        let (hello, reports) = (link.ask(Verb::Hello), link.ask(Verb::Reports { after }));
-        let dump = occupant.as_ref().map(|_| link.ask(Verb::Dump { history: false, ansi: true }));
-        let (Answer::Hello(hello), Answer::Reports(reports)) =
-            (hello.await.ok()?.0, reports.await.ok()?.0)
-        else {
-            return None;
-        };
-        let dump = match dump {
-            Some(dump) => Some(dump.await.ok()?),
-            None => None,
-        };
+        let Glance { hello, reports, dump } =
+            Glance::between_frames(&link, after, occupant.is_some()).await?;
         let screen = match (&occupant, &dump) {
-            (Some(occupant), Some((Answer::Dump(dump), text))) => {
+            (Some(occupant), Some((dump, text))) => {
                 Some((&*occupant.profile, *dump, str::from_utf8(text).ok()?))
             }
             _ => None,
