@@ -1,12 +1,18 @@
-//! Times the release binaries: `cargo bench [-- NAME]`.
+//! Times the release binaries: `cargo bench [-- NAME]`. `SEED` gives other inputs.
 #![allow(clippy::unwrap_used, dead_code, unused_imports)]
 
 mod conversation;
 mod fleet;
+mod history;
 mod hosts;
+mod keeper;
+mod mcp;
+mod samples;
 #[path = "../../tests/cli/support/mod.rs"]
 mod support;
+mod terminal;
 
+use std::path::PathBuf;
 use std::process::{Command, Stdio};
 use std::time::{Duration, Instant};
 
@@ -15,7 +21,12 @@ use support::World;
 fn main() {
     let wanted = std::env::args().skip(1).find(|argument| !argument.starts_with('-'));
     let benches = [
-        ("followers", conversation::followers as fn(&World)),
+        ("output", terminal::output as fn(&World)),
+        ("keys", terminal::keys),
+        ("sessions", terminal::sessions),
+        ("history", history::questions),
+        ("mcp", mcp::calls),
+        ("followers", conversation::followers),
         ("hook", conversation::hook),
         ("wait", conversation::wait),
         ("send", conversation::send),
@@ -33,6 +44,12 @@ fn main() {
             bench(&World::new());
         }
     }
+}
+
+/// A peer is timed if it is on the `PATH`.
+fn find_peer(name: &str) -> Option<PathBuf> {
+    let path = std::env::var_os("PATH")?;
+    std::env::split_paths(&path).map(|folder| folder.join(name)).find(|file| file.is_file())
 }
 
 fn report(what: &str, mut times: Vec<Duration>) -> Duration {

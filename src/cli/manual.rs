@@ -46,7 +46,7 @@ mod tests {
         let words = shlex::split(line)?;
         let start = words.windows(2).rposition(|pair| pair[0] == "cotter" && pair[1] != "--")?;
         let own = words[start..].iter().take_while(|word| {
-            !["|", "&&", ";", "done"].contains(&word.as_str()) && !word.starts_with('[')
+            !["|", "&&", ";", "done"].contains(&word.as_str())
         });
         Some(Cli::try_parse_from(own.map(|word| word.trim_end_matches(';'))))
     }

@@ -45,8 +45,10 @@ impl Bridge {
 }
 
 fn login() -> Vec<(OsString, OsString)> {
-    let variables =
-        block_on(async { anyhow::Ok(cotter_daemon::login_variables().await) }).unwrap_or_default();
+    let variables = block_on(async {
+        anyhow::Ok(cotter_daemon::after_login(std::env::vars_os().collect()).await)
+    })
+    .unwrap_or_default();
     variables
         .iter()
         .map(|(name, value)| (name.as_os_str().into(), value.as_os_str().into()))

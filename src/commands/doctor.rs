@@ -169,6 +169,16 @@ async fn session(daemon: &Client, session: &Session) -> Option<Finding> {
     })
 }
 
+fn host(host: cotter_api::Host) -> Finding {
+    let subject = format!("host {}", host.name);
+    match host.problem {
+        Some(why) => {
+            fault(Level::Warning, &subject, why, format!("cotter host connect {}", host.name))
+        }
+        None => fine(&subject, host.way),
+    }
+}
+
 async fn daemon_and_sessions(daemon: &Client) -> Result<Vec<Finding>> {
     let running = daemon.start().await?;
     let mut findings = vec![match running.version == env!("CARGO_PKG_VERSION") {
@@ -181,9 +191,9 @@ async fn daemon_and_sessions(daemon: &Client) -> Result<Vec<Finding>> {
         ),
     }];
     let sessions = daemon.sessions(&ListQuery::default()).await?;
-    findings.extend(
-        join_all(sessions.iter().map(|one| session(daemon, one))).await.into_iter().flatten(),
-    );
+    let own = sessions.iter().filter(|one| one.host.is_none());
+    findings.extend(join_all(own.map(|one| session(daemon, one))).await.into_iter().flatten());
+    findings.extend(daemon.hosts().await?.into_iter().map(host));
     Ok(findings)
 }
 

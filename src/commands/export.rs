@@ -37,7 +37,8 @@ pub async fn run(home: &Home, daemon: &Client, export: Export, format: Format) -
 
     let mut out: BufWriter<Box<dyn Write>> = BufWriter::new(match &export.output {
         Some(path) => Box::new(
-            File::create_new(path).with_context(|| format!("cannot create {}", path.display()))?,
+            File::create_new(path)
+                .with_context(|| format!("cannot create the new file {}", path.display()))?,
         ),
         None => Box::new(io::stdout()),
     });

@@ -36,6 +36,7 @@ fn report(
 #[derive(Clone, Copy, PartialEq)]
 pub enum Members {
     Running,
+    RunningOrCrashed,
     All,
 }
 
@@ -51,15 +52,28 @@ pub async fn find_which(
         if members.is_empty() {
             return Err(Problem::new(
                 Code::NotFound,
-                format!("no session is in the group {group:?}"),
+                format!("no session is in the group {group:?}; `cotter ls --all --json` shows each one's"),
             )
             .into());
         }
+        const HUNG_UP: i32 = 129;
+        const TERMINATED: i32 = 143;
+        let has_successor = |member: &cotter_api::Session| {
+            members.iter().any(|other| {
+                other.label() == member.label() && other.created_at > member.created_at
+            })
+        };
         ids.extend(
             members
-                .into_iter()
-                .filter(|member| {
-                    meant == Members::All || member.status.activity != Activity::Exited
+                .iter()
+                .filter(|member| match meant {
+                    _ if member.status.activity != Activity::Exited => true,
+                    Members::Running => false,
+                    Members::RunningOrCrashed => {
+                        !has_successor(member)
+                            && !matches!(member.exit_code, None | Some(0 | HUNG_UP | TERMINATED))
+                    }
+                    Members::All => true,
                 })
                 .map(|member| member.address()),
         );

@@ -72,7 +72,7 @@ pub fn run(cli: Cli) -> Result<ExitCode> {
         Command::Sleep(which) => return block_on(sleep::sleep(home, daemon, &which, format)),
         Command::Wake(wake) => return block_on(sleep::wake(home, daemon, wake, format)),
         Command::Diff(diff) => return worktree::diff(home, daemon, &diff, format),
-        Command::Worktree(command) => block_on(worktree::run(daemon, command, format)),
+        Command::Worktree(command) => block_on(worktree::run(home, daemon, command, format)),
         Command::Service(command) => service::run(home, &command, format),
         Command::Completions { shell } => Ok(crate::cli::completion::print_script(&shell)?),
         Command::Mcp(mcp) => block_on(mcp::serve(home, mcp)),

@@ -7,16 +7,13 @@ use std::path::Path;
 use anyhow::Result;
 use cotter_agents::transcript::identify;
 use cotter_api::{Client, EventsQuery, Page, Wait};
-use cotter_conversation::{Event, merge};
+use cotter_conversation::{Event, HELD_BACK, merge};
 use cotter_daemon::{Feeds, Reader};
 use cotter_session::Home;
 
 use super::target::Target;
 use crate::failure::{say, unless_missing};
 use crate::show;
-
-/// The end of a page waits for the next, which may amend it.
-const HELD_BACK: usize = 64;
 
 pub enum Pages<'a> {
     Session(&'a Client, String),

@@ -74,8 +74,13 @@ pub async fn wait_on(
 }
 
 pub async fn run(home: &Home, daemon: &Client, wait: Wait, format: Format) -> Result<ExitCode> {
-    let meant = if wait.goal == Some(cli::Goal::Exit) { Members::All } else { Members::Running };
+    let meant =
+        if wait.goal == Some(cli::Goal::Exit) { Members::All } else { Members::RunningOrCrashed };
     let sessions = manage::find_which(home, daemon, &wait.which, meant).await?;
+    anyhow::ensure!(
+        !sessions.is_empty(),
+        "all sessions of that group have ended; `cotter ls --all` lists them"
+    );
     daemon.outlast_cuts(Some(failure::tell_of_cut));
     if let Some(id) = &wait.prompt {
         let [session] = &sessions[..] else {

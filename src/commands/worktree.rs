@@ -16,8 +16,10 @@ use crate::failure::say;
 use crate::show::table::{self, Cell};
 use crate::show::{self, Format};
 
-pub async fn run(daemon: &Client, command: Worktree, format: Format) -> Result<()> {
+pub async fn run(home: &Home, daemon: &Client, command: Worktree, format: Format) -> Result<()> {
     let repository = Repository::around(&std::env::current_dir()?)?;
+    let config = home.config()?;
+    let (copied, _) = config.worktrees.of(&repository.top);
     let sessions = daemon.sessions(&ListQuery::default()).await?;
     let users = |folder: &Path| {
         let inside = sessions.iter().filter(|session| {
@@ -34,14 +36,15 @@ pub async fn run(daemon: &Client, command: Worktree, format: Format) -> Result<(
                 show::quoted(user)
             );
         }
-        return Ok(repository.remove(&worktree, force)?);
+        return Ok(repository.remove(&worktree, copied, force)?);
     }
     let (mut all, mut rows) = (
         Vec::new(),
         vec![["NAME", "BRANCH", "UNCOMMITTED", "UNMERGED", "SESSIONS", "FOLDER"].map(Cell::from)],
     );
     for worktree in repository.worktrees()? {
-        let ((files, commits), users) = (repository.unsaved(&worktree)?, users(&worktree.path));
+        let ((files, commits), users) =
+            (repository.unsaved(&worktree, copied)?, users(&worktree.path));
         let cotter_git::Worktree { name, path, branch } = worktree;
         let cells = [
             name.clone(),
@@ -93,7 +96,7 @@ pub fn diff(home: &Home, daemon: &Client, diff: &Diff, format: Format) -> Result
         &std::env::current_dir().unwrap_or_default(),
     ))?;
     io::stdout().flush()?;
-    let status = comparison.command(if diff.stat { &["--stat"] } else { &[] }).status()?;
+    let status = comparison.for_terminal(if diff.stat { &["--stat"] } else { &[] }).status()?;
     // With no code, its reader has had enough.
     Ok(if status.code().is_none_or(|code| code == 0) {
         ExitCode::SUCCESS

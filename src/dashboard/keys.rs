@@ -192,9 +192,10 @@ impl Board {
             }
             KeyCode::Char('n') => {
                 let like = self.chosen_card().map(|card| &card.session);
-                let command = like
-                    .and_then(|session| session.agent.as_deref())
-                    .map(|agent| if agent == "cotter" { "cotter agent" } else { agent });
+                let command = like.and_then(|session| session.agent.as_deref()).map(|name| {
+                    cotter_agents::named(name)
+                        .map_or(name.to_owned(), |agent| agent.usual_command().join(" "))
+                });
                 self.mode = Mode::Typing(
                     Purpose::Start(
                         like.map_or(".".to_owned(), |session| session.cwd.clone()),

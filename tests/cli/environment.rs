@@ -193,3 +193,40 @@ fn a_recorded_pid_that_now_belongs_to_a_stranger_means_nothing() {
     assert!(is_alive(stranger.id()));
     stranger.kill().and_then(|()| stranger.wait()).unwrap();
 }
+
+#[test]
+fn with_no_cotter_home_the_daemon_reads_the_usual_config() {
+    let mut world = World::new();
+    world.env.insert("COTTER_HOME", world.path("home/.local/state/cotter").display().to_string());
+    world.write("home/.config/cotter/config.toml", "agents.cat.input.start = '^> '");
+    world.run("unset COTTER_HOME; cotter new -d cat");
+    crate::support::until(|| world.session("cat"), |session| session["agent"] == "cat");
+}
+
+#[test]
+fn a_secret_among_the_arguments_is_not_listed() {
+    let world = World::new();
+    world.ok(&[
+        "new",
+        "-d",
+        "sh",
+        "-c",
+        "cat",
+        "--api-key",
+        "open-sesame",
+        "PIN_TOKEN=abc123",
+        "plain",
+    ]);
+    assert_eq!(
+        world.session("sh")["argv"],
+        serde_json::json!([
+            "sh",
+            "-c",
+            "cat",
+            "--api-key",
+            "[masked]",
+            "PIN_TOKEN=[masked]",
+            "plain"
+        ])
+    );
+}

@@ -269,3 +269,13 @@ fn a_follower_outlasts_a_shortage_of_descriptors() {
     world.run(&format!("prlimit -p {daemon} --nofile=1024:"));
     follower.until(|events| said(events) == ["before", "during"]);
 }
+
+#[test]
+fn a_sessions_usage_counts_its_subagents() {
+    let world = World::new();
+    let agent = StandIn::start(&world, "s");
+    let own = agent.transcript.with_extension("").join("subagents/agent-w1.jsonl");
+    world.write(own.to_str().unwrap(), format!("{}\n{}\n", prompt("look"), answer("found")));
+    agent.record(&[prompt("hi"), call("c1"), launched("c1", "w1"), answer("hello")]);
+    until(|| world.session("s"), |session| session["usage"]["output"] == 4);
+}

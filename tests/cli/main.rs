@@ -7,6 +7,7 @@ mod agents;
 mod assistant;
 mod attach;
 mod daemon;
+mod docs;
 mod doctor;
 mod environment;
 mod faults;

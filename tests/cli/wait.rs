@@ -63,3 +63,13 @@ fn text_is_found_on_the_screen_through_colours_and_after_the_exit() {
     world.ok(&["wait", "s", "--text", "8080"]);
     world.fails(&["wait", "s", "--text", "9090"], 1, "exited");
 }
+
+#[test]
+fn a_member_that_crashed_before_the_wait_fails_it() {
+    let world = World::new();
+    world.run("cotter new -d --group g true; cotter wait true --for exit");
+    world.fails(&["wait", "--group", "g"], 1, "have ended");
+    world.run("cotter new -d --group g cat; cotter wait --group g");
+    world.run("cotter new -d --group g false; cotter wait false --for exit; true");
+    world.fails(&["wait", "--group", "g"], 1, "false");
+}

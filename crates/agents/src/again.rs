@@ -46,6 +46,10 @@ pub fn again(words: &[String], conversation: Option<&str>) -> Option<Again> {
     let (start, arguments) = words.split_at(words.len() - count);
     let mut again = Again { words: start.to_vec(), bypasses: Vec::new(), had_moved: false };
     if let Some(id) = conversation {
+        // Or npm takes the options for its own.
+        if start.iter().any(|word| word == "npm") && !start.iter().any(|word| word == "--") {
+            again.words.insert(start.len() - 1, "--".to_owned());
+        }
         let resume = &profile(agent).resume;
         let own = resume.len() - run_by(&spelled(resume))?.1.len();
         again.words.extend(resume[own..].iter().map(|word| word.replace("{id}", id)));
@@ -60,8 +64,7 @@ pub fn portable(words: &[String], conversation: &str) -> Option<(Vec<String>, Ve
     let here = again(words, Some(conversation))?.words;
     let spelled: Vec<_> = here.iter().map(OsString::from).collect();
     let (agent, arguments) = run_by(&spelled)?;
-    let mut kept: Vec<String> =
-        [agent.command().usual_name()].into_iter().chain(agent.verb()).map(Into::into).collect();
+    let mut kept: Vec<String> = agent.usual_command().into_iter().map(Into::into).collect();
     let mut withheld = Vec::new();
     for used in here[here.len() - arguments.len()..].chunk_by(|_, next| !next.starts_with('-')) {
         let name = used[0].split('=').next().unwrap_or_default();
@@ -139,6 +142,8 @@ mod tests {
             ),
             ("opencode ../app --prompt fix -c -m a/b", "opencode -s ID ../app -m a/b", ""),
             ("pi -ne @file fix --thinking high", "pi --session ID -ne --thinking high", ""),
+            ("npx -p some/pi pi fix", "npx -p some/pi pi --session ID", ""),
+            ("npm exec claude", "npm exec -- claude --resume ID", ""),
             ("gemini -y -i fix", "gemini --resume ID -y", "-y"),
             ("cotter agent --yes fix -n name", "cotter agent --resume ID --yes", "--yes"),
         ] {
@@ -153,6 +158,7 @@ mod tests {
             [kept.join(" "), withheld.join(" ")],
             ["pi --session ID --thinking high --max-tokens=5 --deny *.key", "--api-key"]
         );
+        assert_eq!(again(&["bash", "-lc", "claude"].map(Into::into), Some("ID")), None);
         let moved = again(&["claude", "-w", "side", "fix"].map(Into::into), None).unwrap();
         assert_eq!((moved.words, moved.had_moved), (vec!["claude".to_owned()], true));
     }

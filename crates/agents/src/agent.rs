@@ -27,6 +27,11 @@ pub trait Agent: Sync {
     /// How it looks and is typed to, as TOML.
     fn profile(&self) -> &'static str;
 
+    /// The words that people start it with.
+    fn usual_command(&self) -> Vec<&'static str> {
+        [self.command().usual_name()].into_iter().chain(self.verb()).collect()
+    }
+
     /// Variables that it gives its commands, and that would make a new agent think it is nested.
     fn identity_variables(&self) -> &'static [&'static str] {
         &[]

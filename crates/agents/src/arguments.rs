@@ -84,7 +84,13 @@ pub fn program_words(words: &[OsString]) -> Option<(&str, &[OsString])> {
     for (index, word) in words.iter().enumerate() {
         match word.to_str()? {
             // What follows is a script's text.
-            "-c" | "-e" => return None,
+            "-e" => return None,
+            word if word.starts_with('-') && !word.starts_with("--") && word.ends_with('c') => {
+                return None;
+            }
+            _ if words[..index]
+                .last()
+                .is_some_and(|before| before == "-p" || before == "--package") => {}
             word if is_passed(word) => {}
             word => return Some((word, &words[index + 1..])),
         }

@@ -92,7 +92,7 @@ pub struct GlobalHook {
 pub enum SettingsError {
     #[error(transparent)]
     Syntax(#[from] jsonc_parser::errors::ParseError),
-    #[error("{0} is not of the kind that the agent expects")]
+    #[error("{0} is not of the kind that the agent expects; correct or remove it")]
     Shape(&'static str),
 }
 

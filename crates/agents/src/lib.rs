@@ -64,6 +64,12 @@ pub fn run_by(words: &[OsString]) -> Option<(&'static dyn Agent, &[OsString])> {
     Some((agent, arguments.strip_prefix(verb.as_slice())?))
 }
 
+/// Keeps a command from passing for one that an agent has run.
+pub fn remove_identities(command: &mut std::process::Command) {
+    let names = AGENTS.iter().flat_map(|agent| agent.identity_variables());
+    names.for_each(|name| _ = command.env_remove(name));
+}
+
 /// Parsed when it is first needed.
 pub fn profile(agent: &dyn Agent) -> Arc<Profile> {
     static PARSED: LazyLock<HashMap<&str, OnceLock<Arc<Profile>>>> =

@@ -57,7 +57,11 @@ impl UsageQuery {
         // The daemon's own `TZ` is only that of whoever happened to start it.
         let name = self.tz.as_deref().unwrap_or("/etc/localtime").trim_start_matches(':');
         let from_file = || {
-            TimeZone::tzif(name, &std::fs::read(name.starts_with('/').then_some(name)?).ok()?).ok()
+            // Any caller may name it, and a device or a pipe has no end.
+            let is_small =
+                |file: std::fs::Metadata| file.is_file() && (1..1 << 20).contains(&file.len());
+            let is_zone = name.starts_with('/') && std::fs::metadata(name).is_ok_and(is_small);
+            TimeZone::tzif(name, &std::fs::read(is_zone.then_some(name)?).ok()?).ok()
         };
         let zone = TimeZone::get(name).or_else(|_| TimeZone::posix(name)).ok().or_else(from_file);
         let zone = zone.or((self.tz.is_none() || name.is_empty()).then_some(TimeZone::UTC));

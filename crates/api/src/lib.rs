@@ -130,6 +130,6 @@ impl From<cotter_history::Error> for Problem {
 
 impl From<std::io::Error> for Problem {
     fn from(error: std::io::Error) -> Self {
-        Self::new(Code::Failed, error)
+        Self::new(Code::from(&error), error)
     }
 }

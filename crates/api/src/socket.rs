@@ -86,7 +86,11 @@ pub fn start(home: &Home) -> Result<()> {
     let program = programs::own_path()?;
     let mut command = Command::new(&program);
     command.arg0(process::DAEMON_NAME).args(["daemon", "run", "--inherit"]).current_dir("/");
-    command.env(environment::HOME, home.path()).env_remove(environment::SESSION);
+    command.env(programs::CALLED_BY, &program).env_remove(environment::SESSION);
+    // It may be relative. Where it is not set, setting it would hide the usual config.
+    if std::env::var_os(environment::HOME).is_some_and(|given| !given.is_empty()) {
+        command.env(environment::HOME, home.path());
+    }
     command.stdin(OwnedFd::from(listener)).stdout(lock);
     command.stderr(file::private().append(true).open(&log).map_err(cannot("open", &log))?);
     let mut daemon = process::detach(&mut command).spawn().map_err(cannot("start", &program))?;

@@ -1,7 +1,7 @@
 //! Running a model's tool call, once that is allowed.
 
 use std::io::Read;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use cotter_agents::builtin::records::{Image, Record, ToolCall, ToolResult};
 use cotter_conversation::Todo;
@@ -63,7 +63,7 @@ impl Assistant {
             name => match Call::parse(name, &call.arguments) {
                 Ok(parsed) if call.arguments.contains(MASK) && self.would_touch_a_key(&parsed) => {
                     refused(&format!(
-                        "{MASK} stands for a key that you are not shown, and writing it would destroy that key; edit the other lines only"
+                        "{MASK} stands for a key that you are not shown, and must not be written in its place; leave that line alone, or copy it with a command"
                     ))
                 }
                 Ok(call) => self.run_if_allowed(call, link).await?,
@@ -86,7 +86,7 @@ impl Assistant {
         Ok(result)
     }
 
-    fn question(&self, call: &Call) -> Option<Question> {
+    fn question(&self, call: &Call, target: Option<PathBuf>) -> Option<Question> {
         let ask = |permission, text, subject| {
             let diff =
                 || self.tools.preview(call, &Cancel::default()).map(|diff| self.keys.mask(&diff));
@@ -100,9 +100,15 @@ impl Assistant {
         if let Call::Bash { command, .. } = call {
             return ask(Permission::Commands, "Run this command?", command.clone());
         }
-        let (file, only_reads) = (self.tools.target(call)?, matches!(call, Call::Read { .. }));
+        let (file, only_reads) = (target?, matches!(call, Call::Read { .. }));
         let (permission, text) = match (file.strip_prefix(self.cwd()), only_reads) {
             (Ok(below), false) if is_gits_own(below) => {
+                (Permission::Commands, "Change this file of git's own?")
+            }
+            (Err(_), false)
+                if is_gits_own(&file)
+                    && self.settings.allow.contains(&Permission::OutsideFiles) =>
+            {
                 (Permission::Commands, "Change this file of git's own?")
             }
             (Ok(_), _) => return None,
@@ -113,11 +119,13 @@ impl Assistant {
         ask(permission, text, file.display().to_string())
     }
 
+    /// The mask is no key's stand-in only in a file that has those very words, and no key.
     fn would_touch_a_key(&self, call: &Call) -> bool {
-        let file = self.tools.target(call).and_then(|path| self.tools.environment.open(&path).ok());
+        let file =
+            self.tools.target(call).and_then(|path| self.tools.environment.open(&path.ok()?).ok());
         let text =
             file.and_then(|file| std::io::read_to_string(file.reader.take(LARGEST_WITH_KEYS)).ok());
-        text.is_some_and(|text| self.keys.are_in(&text))
+        !text.is_some_and(|text| text.contains(MASK) && !self.keys.are_in(&text))
     }
 
     fn is_own_spill(&self, file: &Path) -> bool {
@@ -127,7 +135,13 @@ impl Assistant {
     }
 
     async fn run_if_allowed(&mut self, call: Call, link: &Link) -> Result<Output> {
-        if let Some(question) = self.question(&call) {
+        let target = match self.tools.target(&call).transpose() {
+            Ok(target) => target,
+            Err(error) => {
+                return Ok(refused(&format!("where that path leads is not known ({error})")));
+            }
+        };
+        if let Some(question) = self.question(&call, target) {
             let (permission, (decide, decision)) = (question.permission, oneshot::channel());
             link.send(Update::Ask(question, decide));
             match link.stop.run_until_cancelled(decision).await {

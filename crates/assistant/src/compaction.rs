@@ -5,7 +5,7 @@ use cotter_agents::builtin::records::{Record, Reply};
 use crate::Assistant;
 use crate::conversation::{BYTES_PER_TOKEN, Message};
 use crate::link::{Link, Update};
-use crate::model::{Failure, Request};
+use crate::model::{Failure, Finish, Request};
 use crate::turn::Stop;
 
 const FULL_PERCENT: u64 = 80;
@@ -97,11 +97,11 @@ impl Assistant {
                     size = part.len() / 2
                 }
                 reply => {
-                    let (reply, _) = reply?;
+                    let (reply, finish) = reply?;
                     (summary, story) = (reply.text(), rest);
                     self.record(Record::Reply(Reply { content: Vec::new(), ..reply }), link)?;
-                    if summary.trim().is_empty() {
-                        let why = "the model gave no summary, so nothing was compacted";
+                    if summary.trim().is_empty() || !matches!(finish, Finish::Done) {
+                        let why = "the model gave no whole summary, so nothing was compacted; raise `max_output_tokens`, or use /clear";
                         return Err(Stop::Model(Failure::Final(why.to_owned())));
                     }
                 }

@@ -80,12 +80,16 @@ impl Assistant {
             self.tell(saved, link);
             match finish {
                 Finish::Done => {}
+                Finish::Length if calls.is_empty() => {
+                    let why = "the reply was cut off at the limit of its length; say \"go on\", or raise `max_output_tokens`";
+                    return Err(Stop::Model(Failure::Final(why.to_owned())));
+                }
                 Finish::Length => {
                     self.notice("The reply was cut off at the limit of its length.", link)?
                 }
                 Finish::Refused => {
                     return Err(Stop::Model(Failure::Final(
-                        "the model declined to go on".to_owned(),
+                        "the model declined to go on; reword the prompt, or use /model".to_owned(),
                     )));
                 }
             }

@@ -233,6 +233,9 @@ impl Event {
     }
 }
 
+/// So many events at the end of a page wait for the next, which may amend them.
+pub const HELD_BACK: usize = 64;
+
 /// Adds an event to a list. An amendment replaces what it amends, if the list has that.
 pub fn merge(events: &mut Vec<Event>, event: Event) {
     // An amendment of something older is itself out of order, so look a little past it.

@@ -17,7 +17,9 @@ mod usage;
 
 pub use about::{About, PlanLimit};
 pub use cursor::{Cursor, CursorError, Key, Place};
-pub use event::{Body, Event, Json, Kind, Outcome, Seq, Todo, TodoState, Turn, WorkerState, merge};
+pub use event::{
+    Body, Event, HELD_BACK, Json, Kind, Outcome, Seq, Todo, TodoState, Turn, WorkerState, merge,
+};
 pub use prices::Prices;
 pub use recorder::{
     Dated, Emission, Identity, Progress, Recorder, SHIELD, Sighting, Tally, Worker,

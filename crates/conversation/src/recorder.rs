@@ -19,6 +19,7 @@ pub const SHIELD: char = '\u{2800}';
 /// How many responses back a repeated count is still recognised.
 const RECENT_RESPONSES: usize = 8;
 const RUNNING_WORKERS: usize = 64;
+const MOST_DELEGATED: usize = 1000;
 /// Code points.
 const HEADLINE: usize = 120;
 
@@ -46,6 +47,8 @@ pub struct Tally {
     pub unread: u64,
     /// Its first line, which stands in for a title that never comes.
     pub first_prompt: Option<Dated<String>>,
+    /// Each subagent so far. What they spend is in their own transcripts.
+    pub delegated: Vec<Worker>,
     seq: Seq,
     responses: VecDeque<Response>,
     window: Option<u64>,
@@ -239,10 +242,17 @@ impl Recorder {
     }
 
     pub fn delegation(&mut self, call: &str, worker: &str, state: WorkerState, text: &str) {
-        let Progress { workers, time, .. } = &mut self.tally.progress;
+        let Tally { progress: Progress { workers, time, .. }, delegated, .. } = &mut self.tally;
+        let named = || Worker { call_id: call.into(), id: worker.into(), since: *time };
+        if !self.is_inherited
+            && delegated.len() < MOST_DELEGATED
+            && !delegated.iter().any(|known| known.id == worker)
+        {
+            delegated.push(named());
+        }
         workers.retain(|running| running.id != worker);
         if state == WorkerState::Started {
-            workers.push(Worker { call_id: call.into(), id: worker.into(), since: *time });
+            workers.push(named());
             workers.drain(..workers.len().saturating_sub(RUNNING_WORKERS));
         }
         self.emit(Kind::Delegation, || Body::Delegation {

@@ -55,13 +55,20 @@ impl Archive {
         let answer = blocking(move || {
             archive.home.private("history")?;
             // Read now, so that a price that was saved a moment ago counts.
-            let prices = archive.home.config()?.prices;
+            let broken = |_| {
+                // Its own message quotes a line, which may hold a secret, and any token may ask.
+                Problem::new(
+                    cotter_api::Code::Invalid,
+                    "config.toml has a mistake; `cotter doctor` shows it",
+                )
+            };
+            let prices = archive.home.config().map_err(broken)?.prices;
             question(&archive.history, &Caller { folders, only, prices, cancel })
                 .map_err(Problem::from)
         });
         let (answer, archive) = (answer.await?, self.clone());
         tokio::task::spawn_blocking(move || {
-            archive.history.tidy().unwrap_or_else(|error| eprintln!("{error}"));
+            archive.history.tidy().unwrap_or_else(crate::log);
         });
         answer
     }
@@ -92,7 +99,7 @@ impl Archive {
     /// Agents delete old transcripts, whether or not anybody has asked what they cost.
     pub async fn note_usage(self: &Arc<Self>, own: Folders) {
         let asker = Asker { folders: Setting::own().all_folders(), only: None }.with(own);
-        self.ask(asker, History::refresh).await.unwrap_or_else(|problem| eprintln!("{problem}"));
+        self.ask(asker, History::refresh).await.unwrap_or_else(crate::log);
     }
 }
 

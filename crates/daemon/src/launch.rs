@@ -257,10 +257,7 @@ fn bind(
     description.agent = Some(AgentLink { name: agent.name().to_owned(), folders: folders.clone() });
     let start = run.len() - arguments.len();
     // These would take added options for their own. The agent is then bound as one typed by hand is.
-    if run[..start]
-        .iter()
-        .any(|word| ["npm", "pnpm", "yarn", "-p", "--package"].iter().any(|name| word == name))
-    {
+    if run[..start].iter().any(|word| ["npm", "pnpm", "yarn"].iter().any(|name| word == name)) {
         return Ok(());
     }
     let launch = agent.launch(

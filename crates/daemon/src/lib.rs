@@ -4,10 +4,11 @@
 //! holders' sockets, the sessions' folders and the agents' transcripts. The command line also
 //! uses [`launch`] and [`Reader`] directly, where it needs no daemon.
 
+#![deny(clippy::print_stderr)]
+
 mod archive;
 mod drive;
 mod feed;
-
 mod hosts;
 mod http;
 pub mod launch;
@@ -25,17 +26,17 @@ mod wake;
 mod watch;
 mod web;
 
-use std::io;
+use std::io::{self, Write};
 use std::sync::Arc;
 
 use archive::Archive;
+use cotter_api::Problem;
 use cotter_api::socket::{self, Post};
-use cotter_api::{Code, Problem};
 use cotter_session::Home;
 pub use feed::Feeds;
 use hosts::Hosts;
 pub use link::watch_screen;
-pub use login::variables as login_variables;
+pub use login::after_login;
 use notifier::Herald;
 pub use reader::Reader;
 use sessions::Sessions;
@@ -128,11 +129,21 @@ impl Daemon {
     }
 }
 
+/// `eprintln!` would panic once the log's disk is full.
+fn log(what: impl std::fmt::Display) {
+    let _ = writeln!(io::stderr(), "{what}");
+}
+
+/// Finishes work even if the sender of its request hangs up.
+async fn seen_through<T: Send + 'static>(
+    work: impl Future<Output = Result<T>> + Send + 'static,
+) -> Result<T> {
+    tokio::spawn(work).await.map_err(io::Error::from)?
+}
+
 /// Runs work that waits on the disk or on a holder. A panic in it ends one request, not the daemon.
 async fn blocking<T: Send + 'static>(work: impl FnOnce() -> T + Send + 'static) -> Result<T> {
-    tokio::task::spawn_blocking(work)
-        .await
-        .map_err(|panic| Problem::new(Code::Failed, io::Error::from(panic)))
+    Ok(tokio::task::spawn_blocking(work).await.map_err(io::Error::from)?)
 }
 
 /// No invariant here spans a panic, so a poisoned lock is as good as any.

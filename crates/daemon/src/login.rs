@@ -6,6 +6,7 @@ use std::os::unix::ffi::OsStrExt;
 use std::process::Stdio;
 use std::time::Duration;
 
+use cotter_session::programs::CALLED_BY;
 use cotter_wire::OsText;
 use tokio::io::{AsyncBufReadExt, BufReader};
 
@@ -15,7 +16,26 @@ const PATIENCE: Duration = Duration::from_secs(5);
 /// A profile may print anything before them, and leave a program behind that holds the pipe.
 const SCRIPT: &str = r"printf '\0cotter\0'; env -0; printf 'cotter\0'";
 /// Of that shell, or of whoever happened to start the daemon.
-const ACCIDENTAL: [&str; 5] = ["_", "NO_COLOR", "OLDPWD", "PWD", "SHLVL"];
+const ACCIDENTAL: [&str; 6] = ["_", CALLED_BY, "NO_COLOR", "OLDPWD", "PWD", "SHLVL"];
+/// Without these secrets no agent could work. A session gets others only from the user's profile.
+const REACHING_MODELS: [&str; 9] = [
+    "ALL_PROXY",
+    "ANTHROPIC_",
+    "CLAUDE_CODE_OAUTH_TOKEN",
+    "GEMINI_",
+    "GOOGLE_API_KEY",
+    "HTTP_PROXY",
+    "HTTPS_PROXY",
+    "OPENAI_",
+    "OPENROUTER_",
+];
+
+/// Whoever started the daemon may have had it for that one command or project.
+fn is_borrowed_secret((name, value): &(OsString, OsString)) -> bool {
+    let name = name.to_string_lossy().to_uppercase();
+    !REACHING_MODELS.iter().any(|start| name.starts_with(start))
+        && cotter_export::holds_secret(&format!("{name}={}", value.display()))
+}
 
 async fn of_login_shell(own: &Variables) -> Option<Variables> {
     let mut shell = std::process::Command::new(
@@ -41,11 +61,16 @@ fn split(entry: &[u8]) -> Option<(OsString, OsString)> {
     Some((OsStr::from_bytes(name).into(), OsStr::from_bytes(&value[1..]).into()))
 }
 
-/// The daemon's own, as a login shell changes them. Where that fails, they are as they were.
 pub async fn variables() -> Vec<(OsText, OsText)> {
+    after_login(std::env::vars_os().filter(|variable| !is_borrowed_secret(variable)).collect())
+        .await
+}
+
+/// These, as a login shell changes them. Where that fails, they are as they were.
+pub async fn after_login(own: Vec<(OsString, OsString)>) -> Vec<(OsText, OsText)> {
     let is_meant =
         |(name, _): &(OsString, OsString)| !ACCIDENTAL.iter().any(|accident| name == accident);
-    let own: Variables = std::env::vars_os().filter(is_meant).collect();
+    let own: Variables = own.into_iter().filter(is_meant).collect();
     let mut login = tokio::time::timeout(PATIENCE, of_login_shell(&own))
         .await
         .ok()

@@ -166,10 +166,7 @@ impl Herald {
             let mut command = Command::new("/bin/sh");
             command.args(["-c", script]);
             // The daemon may have been started by an agent, and the command is the user's own.
-            cotter_agents::AGENTS
-                .iter()
-                .flat_map(|agent| agent.identity_variables())
-                .for_each(|name| _ = command.env_remove(name));
+            cotter_agents::remove_identities(command.as_std_mut());
             command.env_remove(environment::SESSION);
             tokio::spawn(deliver(
                 command,

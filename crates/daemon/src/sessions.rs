@@ -1,6 +1,6 @@
 //! All sessions: finding their folders, and what can be done to one.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::process::Child;
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
@@ -107,25 +107,18 @@ impl Sessions {
 
     /// Every answer starts with this: a session that a command has just started must be in it.
     fn scan(self: &Arc<Self>) -> Vec<Arc<Session>> {
-        let found: Vec<_> = self
-            .home
-            .ids()
-            .into_iter()
-            .filter_map(|id| self.adopt(self.home.folder(id)).ok())
-            .collect();
+        let listed: HashSet<_> = self.home.ids().into_iter().collect();
+        listed.iter().for_each(|id| drop(self.adopt(self.home.folder(id.clone()))));
         let mut known = locked(&self.known);
-        if known.len() > found.len() {
-            *known =
-                found.iter().map(|session| (session.folder.id.clone(), session.clone())).collect();
-        }
-        found
+        // With no descriptor to spare, nothing is listed.
+        known.retain(|id, session| listed.contains(id) || session.folder.path().exists());
+        known.values().cloned().collect()
     }
 
     fn adopt(self: &Arc<Self>, folder: Folder) -> Result<Arc<Session>> {
         let mut known = locked(&self.known);
         if let Some(session) = known.get(&folder.id) {
             session.notice_waking();
-
             return Ok(session.clone());
         }
         let session = Arc::new(Session::new(
@@ -134,7 +127,7 @@ impl Sessions {
             self.feeds.clone(),
             self.settings.clone(),
             self.news.clone(),
-        ));
+        )?);
         known.insert(folder.id, session.clone());
         let (sessions, followed) = (self.clone(), session.clone());
         tokio::spawn(async move {
@@ -261,7 +254,7 @@ impl Sessions {
             ended.sort_by_key(|&(at, _)| std::cmp::Reverse(at));
             for (index, (at, session)) in ended.into_iter().enumerate() {
                 if index >= MOST_ENDED || now.duration_since(at) > kept {
-                    self.forget(session).await.unwrap_or_else(|problem| eprintln!("{problem}"));
+                    self.forget(session).await.unwrap_or_else(crate::log);
                 }
             }
         }
@@ -276,17 +269,7 @@ impl Sessions {
             return true;
         }
         // The daemon may itself have been started by one, and the holders that it started are its children.
-        let is_own = |pid: u32| {
-            process::arguments(pid)
-                .first()
-                .is_some_and(|name| name == process::HOLDER_NAME || name == process::DAEMON_NAME)
-        };
-        let parent = |&pid: &u32| {
-            process::facts(pid)
-                .map(|facts| facts.parent)
-                .filter(|&parent| parent > 1 && !is_own(parent))
-        };
-        let ancestors: Vec<_> = std::iter::successors(pid, parent).collect();
+        let ancestors: Vec<_> = pid.into_iter().flat_map(process::lineage).collect();
         self.all().await.iter().any(|session| {
             session.state(|state| {
                 let agent = state.occupant.as_ref().filter(|_| state.is_running());
@@ -321,7 +304,8 @@ impl Sessions {
                     .is_none_or(|signal| [SIGHUP, SIGINT, SIGTERM, SIGKILL].contains(&signal)) =>
             {
                 session.ended().await;
-                self.home.dismiss(&session.folder)?;
+                let (home, folder) = (self.home.clone(), session.folder.clone());
+                blocking(move || home.dismiss(&folder)).await??;
                 let description = session.folder.description()?;
                 session.update(|state| state.description = description);
                 session.reread_ending();
@@ -354,14 +338,11 @@ impl Sessions {
 
     pub async fn forget(&self, session: Arc<Session>) -> Result<()> {
         let name = session.description().name;
-        if session.folder.holder().is_some() {
-            return Err(Problem::new(
-                Code::Conflict,
-                format!("session {name} is still running; `cotter kill` ends it"),
-            ));
-        }
         let (home, folder) = (self.home.clone(), session.folder.clone());
-        blocking(move || home.forget(&folder, &name)).await??;
+        let running = format!("session {name} is still running; `cotter kill` ends it");
+        if !blocking(move || home.forget(&folder, &name)).await?? {
+            return Err(Problem::new(Code::Conflict, running));
+        }
         locked(&self.known).remove(&session.folder.id);
         session.update(|state| state.is_asleep = false);
         self.news.send_replace(());

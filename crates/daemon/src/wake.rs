@@ -197,6 +197,9 @@ impl Sleeper {
         let conversation = self.conversation(agent, Spool::new(&self.folder.spool()).read())?;
         let again = again(argv, conversation.as_ref().map(|binding| binding.id.as_str()))
             .ok_or_else(unknown)?;
+        if conversation.is_none() && again.words.len() < argv.len() {
+            self.notes.push("no conversation was known, so this is a new one; `cotter history` lists the others".to_owned());
+        }
         if !again.bypasses.is_empty() {
             self.notes
                 .insert(0, format!("woken with {}, so it does not ask", again.bypasses.join(" ")));

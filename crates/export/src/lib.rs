@@ -8,7 +8,7 @@ mod secrets;
 
 use cotter_conversation::{Body, Event, Json, Outcome, TodoState, harmless};
 use secrets::Masker;
-pub use secrets::holds_secret;
+pub use secrets::{holds_secret, masked_words};
 use serde::Serialize;
 use strum::{EnumString, VariantNames};
 

@@ -8,7 +8,7 @@ use serde_json::Value;
 const MASK: &str = "[masked]";
 
 /// In each, the one group is the secret.
-const SHAPES: [&str; 5] = [
+const SHAPES: [&str; 6] = [
     r"(-----BEGIN [A-Z ]*PRIVATE KEY[A-Z ]*-----(?s:.*?)(?:-----END [A-Z ]*PRIVATE KEY[A-Z ]*-----|\z))",
     r"(?x) (?:(?-u:\b)|\\n) (
         sk-[A-Za-z0-9_-]{20,} | [sr]k_(?:live|test)_[A-Za-z0-9]{10,} | whsec_[A-Za-z0-9]{20,}
@@ -19,17 +19,20 @@ const SHAPES: [&str; 5] = [
         | eyJ[A-Za-z0-9_-]{8,}\.eyJ[A-Za-z0-9_-]{8,}\.[A-Za-z0-9_-]*
     )",
     r"hooks\.slack\.com/services/([A-Za-z0-9/]{20,})",
-    r"://[^\s:/@]*:([^\s/@$\[]{3,})@",
+    r"://[^\s:/@]*:([^\s/@$\[][^\s/]{2,})@",
+    // A setting, whose value may hold any sign. One that starts with a slash or a dot is a file.
+    r#"(?x) (?: (?-u:\b) (?:[A-Z0-9]+_)* (?: (?:PASSWORD|PASSWD|SECRET|TOKEN|[A-Z0-9]+_KEY)(?:_[A-Z0-9_]+)?= | PASSWORD:\x20 )
+        | --password[=\x20] ) ([^\s"'`\\$<{\[(/.~-][^\s"'`\\]{5,})"#,
     r#"(?i-u)(?:authorization\\?["']?\s*[:=]\s*\\?["']?(?:basic|bearer|token)\s+|bearer\s+)([a-z0-9._~+/=-]{16,})"#,
 ];
 
 const NAME: &str = r"(?i-u:passw(?:or)?d|passphrase|secret|token|(?:api|access|private|secret|account)[_-]?key|_pass|_pwd)";
 
 static BY_SHAPE: LazyLock<Vec<Regex>> = LazyLock::new(|| SHAPES.map(pattern).to_vec());
-/// The groups are a quoted value and a bare one.
+/// The groups are a value in either kind of quotes, and a bare one.
 static BY_NAME: LazyLock<Regex> = LazyLock::new(|| {
     pattern(&format!(
-        r#"(?:{NAME}\\?["']?[ \t]*[:=][ \t]*|--(?:password|token|api-key) +)(?:\\?["']([^"'\\\n]{{4,}})(?:\\?["']|\z)|([^\s"'\\,;&`]{{6,}}))"#
+        r#"(?:{NAME}\\?["']?[ \t]*(?:=>|:=|[:=])[ \t]*|--(?:password|token|api-key) +)(?:\\?"([^"\\\n]{{4,}})(?:\\?"|\z)|\\?'([^'\\\n]{{4,}})(?:\\?'|\z)|([^\s"'\\,;&`]{{6,}}))"#
     ))
 });
 static FIELD: LazyLock<Regex> =
@@ -41,14 +44,15 @@ fn pattern(text: &str) -> Regex {
 
 /// `token = next_token()` and `password: String` are code, and `$TOKEN` only names one.
 fn is_literal(found: &Captures<'_>) -> bool {
-    let (whole, bare) = (&found[0], found.get(2).map(|bare| bare.as_str()));
+    let (whole, bare) = (&found[0], found.get(3).map(|bare| bare.as_str()));
     let is_setting = |value: &str| {
         whole.ends_with(&format!("={value}")) && !whole.starts_with(char::is_lowercase)
     };
     let is_random = |value: &str| {
         value.contains(|c: char| c.is_ascii_digit()) && value.contains(char::is_alphabetic)
     };
-    let value = bare.or(found.get(1).map(|quoted| quoted.as_str())).unwrap_or_default();
+    let value =
+        bare.or(found.get(1).or(found.get(2)).map(|quoted| quoted.as_str())).unwrap_or_default();
     !value.starts_with(['$', '<', '{', '['])
         && bare.is_none_or(|value| {
             !value.contains(['(', '<', '[']) && (is_setting(value) || is_random(value))
@@ -103,6 +107,23 @@ impl Masker {
     }
 }
 
+/// A command line, where a secret may be known by the word before it.
+pub fn masked_words(words: &[String]) -> Vec<String> {
+    const TELLING: [&str; 4] = ["key", "password", "secret", "token"];
+    let is_telling =
+        |word: &str| word.starts_with("--") && TELLING.iter().any(|end| word.ends_with(end));
+    let mut masked = words.to_vec();
+    for (index, word) in masked.iter_mut().enumerate().skip(1) {
+        if is_telling(&words[index - 1]) && !word.starts_with('-') {
+            MASK.clone_into(word);
+        // Most words are plain, and the patterns take milliseconds to build.
+        } else if word.len() >= 20 || word.contains('=') {
+            Masker::default().mask(word);
+        }
+    }
+    masked
+}
+
 /// In a text or, if it is JSON, in a field.
 pub fn holds_secret(text: &str) -> bool {
     let mut masker = Masker::default();
@@ -131,6 +152,14 @@ mod tests {
             ("DB_PASSWORD=correcthorse\nPORT=1".into(), "DB_PASSWORD=[masked]\nPORT=1"),
             (format!("AWS_SECRET_ACCESS_KEY = {filler}"), "AWS_SECRET_ACCESS_KEY = [masked]"),
             (r#"{"apiKey": "open sesame"}"#.into(), r#"{"apiKey": "[masked]"}"#),
+            ("SECRET_KEY_BASE=8f3a9c01 X=1".into(), "SECRET_KEY_BASE=[masked] X=1"),
+            ("API_KEY_PROD=abcdefgh".into(), "API_KEY_PROD=[masked]"),
+            ("DB_PASSWORD=x9(Kq&2mfLp".into(), "DB_PASSWORD=[masked]"),
+            ("POSTGRES_PASSWORD: correcthorse".into(), "POSTGRES_PASSWORD: [masked]"),
+            ("db --password=correcthorse".into(), "db --password=[masked]"),
+            ("'password' => 'hunter2abc'".into(), "'password' => '[masked]'"),
+            (r#"apiKey := "it's-a-secret9""#.into(), r#"apiKey := "[masked]""#),
+            ("postgres://app:pa$$@w0rd@db/x".into(), "postgres://app:[masked]@db/x"),
             ("a title with password = 'open ses".into(), "a title with password = '[masked]"),
             ("a\n-----BEGIN RSA PRIVATE KEY-----\nMIIE\ncut short".into(), "a\n[masked]"),
         ] {
@@ -145,6 +174,7 @@ mod tests {
             "password: String, max_tokens=100000",
             "TOKEN=$GITHUB_TOKEN task-management-overview-page",
             "https://example.com:8080/a@b",
+            "SSH_KEY_PATH=/etc/ssh/key MAX_TOKENS=100000",
         ] {
             assert_eq!(masked(text), text);
         }

@@ -22,15 +22,15 @@ pub struct Comparison {
     overrides: Vec<String>,
 }
 
-fn own_programs(folder: &Path) -> Vec<String> {
-    let filters =
-        ask(folder, &["config", "--show-scope", "--name-only", "--get-regexp", r"^filter\."])
-            .unwrap_or_default();
-    let own = filters
-        .lines()
-        .filter_map(|line| line.split_once('\t'))
-        .filter(|(scope, _)| ["local", "worktree"].contains(scope));
-    own.map(|(_, key)| key).chain(["core.fsmonitor"]).map(String::from).collect()
+/// The settings that match, of those that the repository itself makes.
+fn own_settings(folder: &Path, pattern: &str) -> Vec<String> {
+    let found = ask(folder, &["config", "--show-scope", "--name-only", "--get-regexp", pattern])
+        .unwrap_or_default();
+    let scoped = found.lines().filter_map(|line| line.split_once('\t'));
+    scoped
+        .filter(|(scope, _)| ["local", "worktree"].contains(scope))
+        .map(|(_, key)| key.into())
+        .collect()
 }
 
 fn fork_point(folder: &Path) -> Result<String> {
@@ -50,8 +50,9 @@ impl Comparison {
         crate::copy_index(folder, scratch.path())?;
         let base = fork_point(folder).or_else(|_| ask(folder, &["rev-parse", "--verify", "HEAD"]));
         let base = base.or_else(|_| ask(folder, &["hash-object", "-t", "tree", "--stdin"]))?;
-        let comparison =
-            Self { folder: folder.to_owned(), base, scratch, overrides: own_programs(folder) };
+        let overrides =
+            [own_settings(folder, r"^filter\."), vec!["core.fsmonitor".to_owned()]].concat();
+        let comparison = Self { folder: folder.to_owned(), base, scratch, overrides };
         // It goes on past a file that it cannot read, but then still fails.
         let _ = output(&mut comparison.git(&[
             "-c",
@@ -81,8 +82,18 @@ impl Comparison {
         command
     }
 
-    /// `git diff`, with these options.
-    pub fn command(&self, options: &[&str]) -> Command {
+    /// With the user's own pager and diff programs, unless the repository names any.
+    pub fn for_terminal(&self, options: &[&str]) -> Command {
+        let programs = r"^(core\.pager|pager\..*|diff\.external|diff\..*\.(command|textconv))$";
+        if own_settings(&self.folder, programs).is_empty() {
+            return self.command(options);
+        }
+        let mut command = self.command(&[&PLAIN[..2], options].concat());
+        command.env("GIT_PAGER", "cat");
+        command
+    }
+
+    fn command(&self, options: &[&str]) -> Command {
         self.git(
             &[
                 &["diff", "--find-renames", "--relative", "--ignore-submodules=dirty"],
@@ -112,7 +123,10 @@ impl Comparison {
             patch
                 .truncate(patch.iter().rposition(|&byte| byte == b'\n').map_or(0, |last| last + 1));
         } else if !status.success() {
-            return Err(Error::Git(format!("`git diff` fails in {}", self.folder.display())));
+            return Err(Error::Git(format!(
+                "`git diff` fails in {}; run it there to see why",
+                self.folder.display()
+            )));
         }
         Ok((String::from_utf8_lossy(&patch).into_owned(), is_cut))
     }

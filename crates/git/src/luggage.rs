@@ -79,8 +79,16 @@ impl Luggage {
         check(folder)?;
         let scratch = tempfile::tempdir()?;
         let index = crate::copy_index(folder, scratch.path())?;
-        let with_index = |arguments| output(git(folder, arguments).env("GIT_INDEX_FILE", &index));
+        let with_index =
+            |arguments: &[&str]| output(git(folder, arguments).env("GIT_INDEX_FILE", &index));
         let staged = with_index(&["write-tree"])?;
+        // Edits that git was told to overlook are the user's work too.
+        let listed = with_index(&["ls-files", "-vz", ":/"])?;
+        let overlooked: Vec<_> =
+            listed.split('\0').filter_map(|entry| entry.strip_prefix("h ")).collect();
+        let look_again =
+            [&["update-index", "--no-assume-unchanged", "--"], &overlooked[..]].concat();
+        with_index(&look_again)?;
         with_index(&["add", "--all", "--sparse", ":/"])?;
         // An address may hold a password or a token.
         let is_plain =

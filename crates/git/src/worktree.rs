@@ -51,6 +51,16 @@ fn list(folder: &Path) -> Result<Vec<Worktree>> {
         .collect())
 }
 
+/// Those that match one of git's pathspecs.
+fn ignored_files(folder: &Path, wanted: &[String]) -> Result<Vec<String>> {
+    if wanted.is_empty() || !folder.is_dir() {
+        return Ok(Vec::new());
+    }
+    let mut list = git(folder, &["ls-files", "-z", "--others", "--ignored", "--exclude-standard"]);
+    let listed = output(list.args(["--", ":(exclude).cotter"]).args(wanted))?;
+    Ok(listed.split_terminator('\0').filter(|file| !file.ends_with('/')).map(Into::into).collect())
+}
+
 fn made_key(branch: &str) -> String {
     format!("branch.{branch}.cotterMade")
 }
@@ -122,9 +132,16 @@ impl Repository {
     /// Returns the folder that holds cotter's worktrees.
     pub(crate) fn make_room(&self) -> Result<PathBuf> {
         let own = self.top.join(WORKTREES);
+        // A repository can hold links, and they can lead to any file of the user's.
+        if let Some(link) = own.ancestors().take(2).find(|folder| folder.is_symlink()) {
+            return Err(Error::Refused(format!("{} is a link; remove it", link.display())));
+        }
         fs::create_dir_all(&own)?;
         // So that the project's own files need no change.
-        fs::write(own.with_file_name(".gitignore"), "*\n")?;
+        let ignoring = own.with_file_name(".gitignore");
+        if ignoring.symlink_metadata().is_err() {
+            fs::write(ignoring, "*\n")?;
+        }
         Ok(own)
     }
 
@@ -160,30 +177,13 @@ impl Repository {
         path: &Path,
         Preparation { copy, setup, variables }: &Preparation<'_>,
     ) -> Result<()> {
-        if !copy.is_empty() {
-            let mut ignored = git(
-                &self.top,
-                &[
-                    "ls-files",
-                    "-z",
-                    "--others",
-                    "--ignored",
-                    "--exclude-standard",
-                    "--",
-                    ":(exclude).cotter",
-                ],
-            );
-            for file in output(ignored.args(*copy))?
-                .split_terminator('\0')
-                .filter(|file| !file.ends_with('/'))
-            {
-                let (from, to) = (self.top.join(file), path.join(file));
-                fs::create_dir_all(to.with_file_name(""))?;
-                match from.read_link() {
-                    _ if to.symlink_metadata().is_ok() => {}
-                    Ok(target) => std::os::unix::fs::symlink(target, to)?,
-                    Err(_) => _ = fs::copy(from, to)?,
-                }
+        for file in ignored_files(&self.top, copy)? {
+            let (from, to) = (self.top.join(&file), path.join(&file));
+            fs::create_dir_all(to.with_file_name(""))?;
+            match from.read_link() {
+                _ if to.symlink_metadata().is_ok() => {}
+                Ok(target) => std::os::unix::fs::symlink(target, to)?,
+                Err(_) => _ = fs::copy(from, to)?,
             }
         }
         let Some(script) = setup else { return Ok(()) };
@@ -205,7 +205,13 @@ impl Repository {
     }
 
     /// How many files are changed or new, and how many commits no other branch has.
-    pub fn unsaved(&self, Worktree { path, branch, .. }: &Worktree) -> Result<(usize, usize)> {
+    ///
+    /// Of ignored files, only those count that are of the kinds that were `copied` into it.
+    pub fn unsaved(
+        &self,
+        Worktree { path, branch, .. }: &Worktree,
+        copied: &[String],
+    ) -> Result<(usize, usize)> {
         let (files, mut tips) = match path.is_dir() {
             true => (
                 ask(
@@ -228,12 +234,15 @@ impl Repository {
             .arg("--not")
             .args(branch.iter().map(|branch| format!("--exclude={branch}")))
             .args(["--branches", "--"]);
-        Ok((files.lines().count(), output(&mut commits)?.lines().count()))
+        let differs =
+            |file: &String| fs::read(path.join(file)).ok() != fs::read(self.top.join(file)).ok();
+        let edited = ignored_files(path, copied)?.into_iter().filter(differs).count();
+        Ok((files.lines().count() + edited, output(&mut commits)?.lines().count()))
     }
 
     /// With its branch, if that was made for it.
-    pub fn remove(&self, worktree: &Worktree, is_forced: bool) -> Result<()> {
-        let risk = match if is_forced { (0, 0) } else { self.unsaved(worktree)? } {
+    pub fn remove(&self, worktree: &Worktree, copied: &[String], is_forced: bool) -> Result<()> {
+        let risk = match if is_forced { (0, 0) } else { self.unsaved(worktree, copied)? } {
             (0, 0) => None,
             (0, commits) => {
                 Some(format!("commits that no other branch has ({commits}); merge them"))

@@ -47,7 +47,9 @@ pub enum Error {
     Newer(PathBuf),
     #[error("cotter's record of past conversations is damaged ({0}); ask again")]
     Damaged(String),
-    #[error("cannot update cotter's record of past conversations: {0}")]
+    #[error(
+        "cannot update cotter's record of past conversations: {0}; check the state folder's free space and permissions"
+    )]
     Store(String),
     #[error("it was interrupted; what was read so far is kept")]
     Interrupted,

@@ -3,6 +3,7 @@
 use std::cell::RefCell;
 use std::path::{Path, PathBuf};
 
+use cotter_agents::checkout::Checkout;
 use cotter_conversation::Spend;
 use foldhash::HashMap;
 use jiff::Timestamp;
@@ -34,6 +35,10 @@ impl Filter {
     /// By its agent and its folder.
     pub(crate) fn chooser<'a>(&self) -> impl Fn(&'a Source) -> bool {
         let (here, known) = (self.folder.as_deref().map(real), RefCell::new(HashMap::default()));
+        let checkout = here.as_ref().and_then(|here| here.to_str()).map(Checkout::around);
+        let repository =
+            checkout.filter(|around| around.worktree.is_some()).map(|around| real(&around.project));
+        let here = repository.or(here);
         move |source| {
             let is_below = |here: &PathBuf| {
                 let project = source.facts.checkout.as_ref().map(|checkout| &checkout.project);

@@ -68,12 +68,15 @@ impl LifeLock {
         Ok(Self { _file: file })
     }
 
-    /// The living owner's pid, which is 0 if it is in another pid namespace.
+    /// The living owner's pid, which is 0 if it is in another pid namespace, or no descriptor is left to ask with.
     ///
     /// The owner must not ask: closing any descriptor of the file would release its lock.
     pub fn owner(path: &Path) -> Option<u32> {
-        let held =
-            fcntl_getlk(File::open(path).ok()?, &Flock::from(FlockType::WriteLock)).ok()??;
+        let file = match File::open(path) {
+            Ok(file) => file,
+            Err(error) => return are_too_many_open(&error).then_some(0),
+        };
+        let held = fcntl_getlk(file, &Flock::from(FlockType::WriteLock)).ok()??;
         Some(held.pid.map_or(0, |pid| pid.as_raw_pid().cast_unsigned()))
     }
 }

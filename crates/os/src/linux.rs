@@ -52,12 +52,17 @@ pub fn children(pid: u32) -> Vec<u32> {
 
 fn words_in(pid: u32, file: &str) -> Vec<OsString> {
     let block = fs::read(format!("/proc/{pid}/{file}")).unwrap_or_default();
-    let words = block.split(|&byte| byte == 0).filter(|word| !word.is_empty());
-    words.map(|word| OsStr::from_bytes(word).to_owned()).collect()
+    let words = block.split_inclusive(|&byte| byte == 0);
+    words.map(|word| OsStr::from_bytes(word.strip_suffix(b"\0").unwrap_or(word)).into()).collect()
 }
 
 pub fn arguments(pid: u32) -> Vec<OsString> {
-    words_in(pid, "cmdline")
+    let mut words = words_in(pid, "cmdline");
+    // A program that has set its title has blanked the rest.
+    if words.iter().skip(1).all(|word| word.is_empty()) {
+        words.truncate(1);
+    }
+    words
 }
 
 pub fn surroundings(pid: u32) -> Option<Surroundings> {
@@ -97,14 +102,17 @@ pub fn isolate(pid: u32, name: &str) {
         return;
     }
     let scope = format!("{name}-{pid}.scope");
-    let properties = format!("fail 2 PIDs au 1 {pid} CollectMode s inactive-or-failed 0");
-    let started = Command::new("busctl")
-        .args(START.split(' '))
-        .arg(&scope)
-        .args(properties.split(' '))
-        .output();
+    let start = |count: u8, more: &str| {
+        let properties =
+            format!("fail {count} PIDs au 1 {pid} CollectMode s inactive-or-failed {more} 0");
+        let mut call = Command::new("busctl");
+        call.args(START.split(' ')).arg(&scope).args(properties.split_whitespace());
+        call.output().is_ok_and(|output| output.status.success())
+    };
+    // Or one build that runs out of memory ends the whole scope. Before 253, systemd knows neither.
+    let has_started = start(3, "OOMPolicy s continue") || start(2, "");
     // It is moved a moment after the answer, and a child that it started before would stay behind.
-    let mut tries = if started.is_ok_and(|output| output.status.success()) { 0..500 } else { 0..0 };
+    let mut tries = if has_started { 0..500 } else { 0..0 };
     while tries.next().is_some() && !cgroup_of(pid).contains(&scope) {
         std::thread::sleep(Duration::from_millis(1));
     }

@@ -50,15 +50,23 @@ pub(crate) struct Entry {
     pub parent: u32,
 }
 
+fn heads_a_tree(pid: u32) -> bool {
+    arguments(pid).first().is_some_and(|name| name == HOLDER_NAME || name == DAEMON_NAME)
+}
+
+/// A process and those above it, short of any holder or daemon.
+pub fn lineage(pid: u32) -> impl Iterator<Item = u32> {
+    std::iter::successors(Some(pid), |&pid| {
+        Some(facts(pid)?.parent).filter(|&parent| parent > 1 && !heads_a_tree(parent))
+    })
+}
+
 /// Every process below `root`, parents first, less any holder or daemon and what is below it.
 pub fn descendants(root: u32) -> Vec<u32> {
     let mut children = HashMap::<u32, Vec<u32>>::new();
     for Entry { pid, parent } in platform::process_table() {
         children.entry(parent).or_default().push(pid);
     }
-    let heads_a_tree = |pid: u32| {
-        arguments(pid).first().is_some_and(|name| name == HOLDER_NAME || name == DAEMON_NAME)
-    };
     let mut found = vec![root];
     let mut next = 0;
     while let Some(parent) = found.get(next) {

@@ -63,6 +63,11 @@ impl Model {
     }
 }
 
+/// Looks into the emulator, which may panic.
+fn or_nothing(look: impl FnOnce() -> Vec<u8>) -> Vec<u8> {
+    catch_unwind(AssertUnwindSafe(look)).unwrap_or_default()
+}
+
 impl Screen {
     pub fn new(size: Size, scrollback: usize) -> Self {
         let emulator = Emulator::new(size, History::new(scrollback));
@@ -90,7 +95,7 @@ impl Screen {
             }
             emit(Output::Bytes(piece.bytes()));
             match piece {
-                Piece::Control(b"\x1b[!p") => model.emulator.soft_reset(),
+                Piece::Control(b"\x1b[!p") => model.guarded(|model| model.emulator.soft_reset()),
                 Piece::Drawing(bytes) | Piece::Control(bytes) => model.draw(bytes),
                 Piece::String(string) if string.is_drawing() => {
                     model.draw(string.bytes);
@@ -131,7 +136,7 @@ impl Screen {
 
     /// Draws what fits on a smaller viewer, over whatever that shows.
     pub fn excerpt(&self, viewer: Size) -> Vec<u8> {
-        snapshot::excerpt(&self.model.emulator, viewer)
+        or_nothing(|| snapshot::excerpt(&self.model.emulator, viewer))
     }
 
     /// [`RESET`], and the undoing of what only some programs change.
@@ -141,7 +146,7 @@ impl Screen {
 
     /// The visible rows down to the last that is used, in the form of [`history`].
     pub fn rows(&self) -> Vec<u8> {
-        self.model.emulator.visible_rows()
+        or_nothing(|| self.model.emulator.visible_rows())
     }
 
     pub fn history(&self) -> &History {

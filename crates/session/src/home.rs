@@ -185,15 +185,17 @@ impl Home {
         folder.describe(&description).map(|()| Some(description))
     }
 
-    /// Removes what is left of a session that has ended.
-    pub fn forget(&self, folder: &Folder, name: &Name) -> Result<()> {
+    /// Removes what is left of a session, unless it runs. Returns whether it did.
+    pub fn forget(&self, folder: &Folder, name: &Name) -> Result<bool> {
+        let no_waking = self.names_folder().exists().then(|| self.lock_names()).transpose()?;
+        if folder.holder().is_some() {
+            return Ok(false);
+        }
         if folder.path().exists() {
             fs::remove_dir_all(folder.path()).map_err(cannot("remove", folder.path()))?;
         }
-        if self.names_folder().exists() {
-            self.lock_names()?.tidy(name);
-        }
-        Ok(())
+        no_waking.inspect(|names| names.tidy(name));
+        Ok(true)
     }
 }
 

@@ -4,11 +4,13 @@ use std::ffi::OsStr;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
-use cotter_os::process::HOLDER_NAME;
+use cotter_os::process::{DAEMON_NAME, HOLDER_NAME};
 use rustix::fs::{Access, access};
 
 use crate::{Error, Result};
 
+/// Stands in for the daemon's first argument, which is a name and no path.
+pub const CALLED_BY: &str = "COTTER_DAEMON_PROGRAM";
 const USUAL_PATH: &str = "/usr/local/bin:/usr/bin:/bin";
 
 fn is_runnable(path: &Path) -> bool {
@@ -43,8 +45,9 @@ pub fn own_path() -> Result<PathBuf> {
     let real = std::env::current_exe()?;
     let called = || {
         let cwd = std::env::current_dir().unwrap_or_else(|_| "/".into());
-        let path =
-            find(&std::env::args_os().next()?, std::env::var_os("PATH").as_deref(), &cwd).ok()?;
+        let first = std::env::args_os().next()?;
+        let first = if first == DAEMON_NAME { std::env::var_os(CALLED_BY)? } else { first };
+        let path = find(&first, std::env::var_os("PATH").as_deref(), &cwd).ok()?;
         // If the running file has been replaced, the path now leads to its successor.
         (!real.exists() || path.canonicalize().ok()? == real.canonicalize().ok()?).then_some(path)
     };

@@ -65,14 +65,14 @@ impl Tools {
     }
 
     /// The file that a call would touch, past any links.
-    pub fn target(&self, call: &Call) -> Option<PathBuf> {
+    pub fn target(&self, call: &Call) -> Option<std::io::Result<PathBuf>> {
         let environment = self.environment.as_ref();
         let path = match call {
             Call::Read { path, .. } | Call::Edit { path, .. } => paths::healed(environment, path),
             Call::Write { path, .. } => paths::absolute(environment, path),
             Call::Bash { .. } => return None,
         };
-        Some(environment.real_path(&path).unwrap_or(path))
+        Some(environment.real_path(&path))
     }
 
     /// The diff that an edit would make.
@@ -101,7 +101,8 @@ impl Tools {
     ) -> Result<Output> {
         let (environment, failed) = (self.environment.as_ref(), Failure::of_file(given));
         let path = environment.real_path(&paths::healed(environment, given)).map_err(&failed)?;
-        let _turn = environment.await_turn(&path, cancel).map_err(&failed)?;
+        let turn = is_applied.then(|| environment.await_turn(&path, cancel));
+        let _turn = turn.transpose().map_err(&failed)?;
         let Opened { reader, length } = environment.open(&path).map_err(&failed)?;
         if length > LARGEST_EDITED {
             return Err(Fault::Io.saying(format!(

@@ -76,7 +76,9 @@ fn what_stands_for_a_key_is_never_written_over_it() {
     desk.model.will([write(".env"), write("notes"), say("Done.")]);
     desk.ask("add a port", &[]);
     assert_eq!(desk.read("project/.env"), format!("TOKEN={KEY}\n"));
-    assert!(desk.model.last().contains("would destroy") && desk.path("project/notes").exists());
+    assert!(
+        desk.model.last().contains("must not be written") && !desk.path("project/notes").exists()
+    );
 }
 
 #[test]
@@ -87,4 +89,16 @@ fn piped_text_follows_the_prompt() {
         desk.shell("echo the patch | cotter agent -p review").output().unwrap().status.success()
     );
     assert!(desk.model.last().contains(r"review\n\nthe patch"));
+}
+
+#[test]
+fn a_chain_of_links_too_long_to_follow_leads_nowhere() {
+    let desk = Desk::new();
+    desk.write("home/private", "marmalade");
+    desk.run("ln -s ~/private 1; for n in $(seq 39); do ln -s $n $((n + 1)); done; cat 40");
+    desk.model.will([call("read", json!({"path": "40"})), say("Done.")]);
+    desk.ask("look", &[]);
+    assert!(
+        desk.model.last().contains("Nothing was done") && !desk.model.last().contains("marmalade")
+    );
 }

@@ -26,6 +26,8 @@ fn one_is_made_once_with_its_files_and_set_up() {
     );
     assert!(session["cwd"].as_str().unwrap().ends_with("side/src"));
     assert_eq!(world.run("git status --porcelain"), "");
+    world.run("cotter new -d -w edited true; cotter wait edited --for exit; cd .cotter/worktrees/edited; rm built; echo MORE=2 >>.env");
+    world.fails(&["worktree", "rm", "edited"], 1, "not committed (files: 1)");
     world.run("cotter new -d -w a/b cat");
     world.fails(&["new", "-d", "--worktree", "a-b", "cat"], 1, "of the branch a/b");
     world.fails(&["new", "-d", "--worktree", "unmade", "--name", "side", "cat"], 1, "is taken");
@@ -77,10 +79,11 @@ fn looking_at_changes_runs_no_program_of_the_repository() {
     world.write("project/.gitattributes", "* filter=a=b\n");
     world.run(
         "git config filter.a=b.clean 'touch ~/ran; cat'; git config filter.a=b.required true
-        git config core.fsmonitor 'touch ~/ran'; echo two >>src/a.txt",
+        git config diff.external 'touch ~/ran'; git config core.fsmonitor 'touch ~/ran'; echo two >>src/a.txt",
     );
     world.start("s", "cat");
     assert!(world.json(&["diff", "s"]).to_string().contains("+two"));
+    assert!(world.ok(&["diff", "s"]).contains("+two"));
     assert!(!world.path("home/ran").exists());
 }
 
@@ -100,4 +103,13 @@ fn it_is_found_after_its_repository_has_moved() {
     world.ok(&["wake", "side"]);
     world.type_line("side", "echo \"$(git branch --show-current) in $PWD\"");
     world.shows("side", &format!("side in {}", world.path("renamed").join(SIDE).display()));
+}
+
+#[test]
+fn no_link_in_a_repository_is_written_through() {
+    let world = World::new();
+    world.init_repository();
+    world.run("echo mine >~/file; mkdir .cotter; ln -s ~/file .cotter/.gitignore");
+    world.ok(&["new", "-d", "--worktree", "side", "cat"]);
+    assert_eq!(world.run("cat ~/file"), "mine");
 }

@@ -1,4 +1,5 @@
 mod http;
+pub mod mcp;
 mod puppet;
 mod sshd;
 mod stand_in;

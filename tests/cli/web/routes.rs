@@ -132,7 +132,12 @@ fn an_upload_stays_in_its_session_and_large_bodies_are_refused() {
 #[test]
 fn a_session_with_no_variables_gets_those_of_a_login() {
     let mut world = World::new();
-    world.env.insert("NO_COLOR", "1".into());
+    let borrowed = [
+        ("NO_COLOR", "1"),
+        ("AWS_SECRET_ACCESS_KEY", "for-one-command"),
+        ("OPENAI_API_KEY", "for-models"),
+    ];
+    world.env.extend(borrowed.map(|(name, value)| (name, value.into())));
     world.write("home/.profile", "echo Welcome; sleep 600 & echo $! >$HOME/lingers\nexport PATH=/usr/bin:/bin:/of/login FROM_LOGIN='a\nb'");
     world.install("claude", "exec cat");
     world.send("POST /v1/sessions", "", r#"{"name": "s", "command": ["cat"], "cwd": "/"}"#).ok();
@@ -145,5 +150,11 @@ fn a_session_with_no_variables_gets_those_of_a_login() {
         variables.contains(&"FROM_LOGIN=a\nb".to_owned())
             && !variables.contains(&"NO_COLOR=1".to_owned())
     );
+    assert!(variables.concat().contains("for-models") && !variables.concat().contains("for-one"));
     assert!(variables.contains(&format!("PATH={}:/of/login", world.env["PATH"])), "{variables:?}");
+}
+
+#[test]
+fn a_time_zone_that_is_a_device_is_refused() {
+    assert_eq!(World::new().ask("/v1/usage?tz=/dev/zero").answer().0, 400);
 }

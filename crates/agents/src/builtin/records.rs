@@ -79,6 +79,9 @@ pub struct ModelChoice {
     pub model: String,
     /// Where the command line gave one. It holds no credentials.
     pub base_url: Option<String>,
+    /// It is served by another than the API's maker, who must then never be sent the conversation unasked.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub is_elsewhere: bool,
 }
 
 /// One request. It has no content where it was cut off, or only made a summary.

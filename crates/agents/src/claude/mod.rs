@@ -77,7 +77,7 @@ impl Agent for Claude {
             options: Options {
                 switches: "--allow-account-switch --allow-dangerously-skip-permissions --ax-screen-reader --bare --brief --chrome -c --continue \
                     --dangerously-skip-permissions --disable-slash-commands --exclude-dynamic-system-prompt-sections --fork-session --ide \
-                    --no-chrome --restricted --safe-mode --strict-mcp-config --tmux --verbose",
+                    --no-chrome --no-session-persistence --restricted --safe-mode --strict-mcp-config --tmux --verbose",
                 lists: "--add-dir --allowedTools --allowed-tools --betas --disallowedTools --disallowed-tools --file --mcp-config --tools",
                 once: "-c --continue --file --fork-session --from-pr -n --name -r --resume --session-id --teleport --tmux",
                 moving: "-w --worktree",

@@ -23,6 +23,8 @@ pub struct Record<'a> {
     id: Lazy<'a>,
     timestamp: Lazy<'a>,
     content: Lazy<'a>,
+    /// What was typed, where files that it names were added to `content`.
+    display_content: Lazy<'a>,
     model: Lazy<'a>,
     #[serde(borrow)]
     thoughts: Option<Vec<Thought<'a>>>,
@@ -74,6 +76,8 @@ pub struct GeminiParser {
     reply: String,
     calls: HashMap<String, bool>,
     will_call: bool,
+    /// After a summary, it writes the messages that it keeps once more, under new ids.
+    is_repeating: bool,
 }
 
 impl Parser for GeminiParser {
@@ -81,14 +85,24 @@ impl Parser for GeminiParser {
         let record: Record<'_> = serde_json::from_str(record)?;
         out.set_time(record.timestamp.word());
         let text = || record.content.text();
+        self.is_repeating &= matches!(record.kind.word(), "user" | "gemini");
         match record.kind.word() {
+            _ if self.is_repeating => {}
             "user" => match text() {
                 // Results, repeated for the model.
                 text if text.is_empty() => {}
                 text if text.starts_with("<session_context>") => {}
+                text if text.trim_end().ends_with("</state_snapshot>") => {
+                    out.compaction(|| text);
+                    self.is_repeating = true;
+                }
                 text => {
                     out.start_turn();
-                    out.user(|| text);
+                    out.user(|| {
+                        Some(record.display_content.text())
+                            .filter(|typed| !typed.is_empty())
+                            .unwrap_or(text)
+                    });
                 }
             },
             "gemini" => self.reply(&record, out),
@@ -184,5 +198,28 @@ impl GeminiParser {
                 if status == "success" { WorkerState::Completed } else { WorkerState::Failed };
             out.delegation(id, worker, state, call.name.word());
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use cotter_conversation::Kind;
+
+    use super::*;
+
+    #[test]
+    fn what_a_compression_writes_again_is_not_said_again() {
+        let (mut parser, mut out) = (GeminiParser::default(), Recorder::new(Default::default()));
+        for record in [
+            r#"{"id":"1","type":"user","content":[{"text":"<state_snapshot>So far</state_snapshot>"}]}"#,
+            r#"{"id":"2","type":"gemini","content":[{"text":"Got it."}]}"#,
+            r#"{"id":"3","type":"user","content":[{"text":"an old prompt"}]}"#,
+            r#"{"$patch":{}}"#,
+            r#"{"id":"4","type":"user","content":[{"text":"a new one"}]}"#,
+        ] {
+            assert!(parser.record(record, &mut out).is_ok());
+        }
+        let kinds: Vec<_> = out.emitted.iter().map(|emitted| emitted.kind).collect();
+        assert_eq!(kinds, [Kind::Compaction, Kind::TurnStart, Kind::User]);
     }
 }

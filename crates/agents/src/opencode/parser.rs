@@ -224,6 +224,10 @@ impl OpenCodeParser {
             let charge = Charge { stated_usd: info.cost.parse(), ..tokens.into() };
             out.usage(Request { id: Some(id), total: None, model: info.model.some_word(), charge });
         }
+        // No later reply may come to bring them in.
+        if info.error.is_some() {
+            self.take_queued(out);
+        }
         match (&info.error, info.finish.word()) {
             (Some(error), _) if error["name"] == "MessageAbortedError" => {
                 out.end_turn(Outcome::Interrupted)

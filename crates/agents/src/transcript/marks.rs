@@ -1,9 +1,8 @@
 //! A parser's state, saved now and then, so that no page, tail or restart rereads the whole.
 
 use std::collections::VecDeque;
-use std::fs::{self, File};
+use std::fs;
 use std::io::Write;
-use std::os::unix::fs::OpenOptionsExt;
 use std::path::{Path, PathBuf};
 
 use cotter_conversation::{Key, Place};
@@ -158,7 +157,7 @@ impl Marks {
             mark,
         };
         if let (Some(file), Ok(line)) = (&self.file, serde_json::to_string(&saved)) {
-            let opened = File::options().create(true).append(true).mode(0o600).open(file);
+            let opened = cotter_os::file::private().append(true).open(file);
             let _ = opened.and_then(|mut file| file.write_all((line + "\n").as_bytes()));
         }
         self.lasting.push(saved.mark);

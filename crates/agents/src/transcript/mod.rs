@@ -18,8 +18,9 @@ use std::time::Duration;
 use cotter_conversation::{
     Cursor, Emission, Event, Key, Kind, Kinds, Place, Prices, Recorder, Selection, Tally, merge,
 };
+pub(crate) use files::Segment;
 pub(crate) use files::{FileChain, find_map};
-pub use files::{LONGEST_RECORD, Segment, Tail};
+pub use files::{LONGEST_RECORD, Tail};
 use jiff::Timestamp;
 pub use marks::sweep_index;
 use marks::{Mark, Marks, SPACING};
@@ -30,7 +31,7 @@ use xxhash_rust::xxh3::{xxh3_64_with_seed, xxh3_128};
 use crate::{AGENTS, Agent, Binding, Parser, json};
 
 /// A saved state only means something to the parsers that wrote it. Count up when they change.
-pub const FORMAT: &str = concat!(env!("CARGO_PKG_VERSION"), "/3");
+pub const FORMAT: &str = concat!(env!("CARGO_PKG_VERSION"), "/4");
 
 /// A batch ends after the record that takes it past either of these.
 const BATCH_EVENTS: usize = 2000;

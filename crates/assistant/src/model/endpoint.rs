@@ -60,6 +60,7 @@ pub fn choose(
             .filter(|_| base_url.is_none() && settings.base_url.is_none())?;
         Some(format!("{}/{}", dialect.name, dialect.usual_model))
     };
+    let is_elsewhere = model.is_none() && saved.is_some_and(|saved| saved.is_elsewhere);
     let model =
         model.or(saved.map(|saved| saved.model.clone())).or(settings.model.clone()).or_else(by_key);
     let model = model.ok_or_else(|| match base_url.as_ref().or(settings.base_url.as_ref()) {
@@ -69,7 +70,7 @@ pub fn choose(
     let saved_url = saved
         .filter(|saved| api_of(&saved.model) == api_of(&model))
         .and_then(|saved| saved.base_url.clone());
-    Ok(ModelChoice { model, base_url: base_url.or(saved_url) })
+    Ok(ModelChoice { model, base_url: base_url.or(saved_url), is_elsewhere })
 }
 
 fn parse_url(text: &str) -> Result<Url> {
@@ -107,16 +108,24 @@ impl Endpoint {
             let name = Some(choice.model.trim()).filter(|name| !name.ends_with('/')).unwrap_or("MODEL");
             Error::Setup(format!("the model {:?} does not name both an API and a model; write anthropic/{name} or openai/{name}, which is also for Ollama, llama.cpp and OpenRouter", choice.model))
         })?;
+        // A saved URL is spelled in full, and lacks any password.
+        let plain = |url: &Option<String>| parse_url(url.as_deref()?).ok().map(without_credentials);
         // The config's URL and key belong to its model's API, and to each other.
         let is_configured =
             settings.model.as_deref().is_none_or(|own| api_of(own) == Some(dialect.name))
                 && (choice.base_url.is_none()
-                    || choice.base_url == settings.base_url
+                    || plain(&choice.base_url) == plain(&settings.base_url)
                     || settings.base_url.is_none());
         let [own_url, own_key] = [&settings.base_url, &settings.key_variable]
             .map(|own| own.clone().filter(|_| is_configured));
         let base =
             choice.base_url.clone().or(own_url).or_else(|| variable(setting, dialect.url_variable));
+        if base.is_none() && choice.is_elsewhere {
+            return Err(Error::Setup(format!(
+                "this conversation was with a server that is no longer set; give it with --base-url, or give --model to go on at {}",
+                dialect.usual_url
+            )));
+        }
         let base_url = parse_url(base.as_deref().unwrap_or(dialect.usual_url))?;
 
         let &(usual, header, before) = dialect
@@ -176,7 +185,11 @@ impl Endpoint {
 
     pub fn choice(&self) -> ModelChoice {
         let base_url = self.given.clone().map(|url| without_credentials(url).into());
-        ModelChoice { model: format!("{}/{}", self.dialect.name, self.model), base_url }
+        ModelChoice {
+            model: format!("{}/{}", self.dialect.name, self.model),
+            base_url,
+            is_elsewhere: !self.is_usual(),
+        }
     }
 
     /// Another model, which is at the same place if it is of the same API.
@@ -187,7 +200,7 @@ impl Endpoint {
             format!("{}/{name}", self.dialect.name)
         };
         let given = self.given.clone().filter(|_| api_of(&model) == Some(self.dialect.name));
-        ModelChoice { model, base_url: given.map(Into::into) }
+        ModelChoice { model, base_url: given.map(Into::into), is_elsewhere: false }
     }
 
     /// For a message.
@@ -217,7 +230,11 @@ mod tests {
             cwd: "/".into(),
         };
         Endpoint::new(
-            &ModelChoice { model: model.into(), base_url: base_url.map(Into::into) },
+            &ModelChoice {
+                model: model.into(),
+                base_url: base_url.map(Into::into),
+                is_elsewhere: false,
+            },
             settings,
             &setting,
         )
@@ -241,6 +258,23 @@ mod tests {
             (secret.choice().base_url.unwrap().as_str(), secret.model.as_str()),
             ("https://h/v1", "a/b")
         );
+    }
+
+    #[test]
+    fn a_conversation_with_ones_own_server_never_goes_on_with_the_makers() {
+        let settings =
+            AssistantSettings { base_url: Some("http://localhost:1".into()), ..Default::default() };
+        let saved = endpoint("openai/m", None, &settings).choice();
+        let setting =
+            Setting { variables: vec![("OPENAI_API_KEY".into(), "key".into())], cwd: "/".into() };
+        let resume = |model: Option<&str>, settings: &AssistantSettings| {
+            let choice =
+                choose(model.map(Into::into), None, Some(&saved), settings, &setting).unwrap();
+            Endpoint::new(&choice, settings, &setting).ok().map(|found| found.is_usual())
+        };
+        assert_eq!(resume(None, &settings), Some(false));
+        assert_eq!(resume(None, &Default::default()), None);
+        assert_eq!(resume(Some("openai/m"), &Default::default()), Some(true));
     }
 
     #[test]

@@ -22,7 +22,7 @@ const LONGEST_BODY: usize = 64 << 10;
 const LONGEST_MESSAGE: usize = 500;
 
 /// Each server has its own words for a request that does not fit.
-const TOO_LONG: [&str; 8] = [
+const TOO_LONG: [&str; 13] = [
     "context length",
     "context size",
     "context window",
@@ -31,22 +31,28 @@ const TOO_LONG: [&str; 8] = [
     "input is too long",
     "token count",
     "too many tokens",
+    "allowed input length",
+    "maximum prompt length",
+    "model token limit",
+    "prompt exceeds max length",
+    "range of input length",
 ];
 
 #[derive(Debug, thiserror::Error)]
 pub enum Failure {
     #[error("{why}")]
     Passing { why: String, after: Option<Duration> },
-    #[error("{0}")]
+    #[error("{0}; check that the server runs, and the base URL")]
     Unreachable(String),
-    #[error("{0}; the request does not fit the model's context")]
+    #[error(
+        "{0}; the request does not fit the model's context, so shorten it, or use /clear or /model"
+    )]
     TooLong(String),
     #[error("{0}")]
     Images(String),
     /// OpenAI's newer models take tools on this route only if they may not reason.
     #[error("{0}")]
     ToolsWithReasoning(String),
-
     #[error("{0}")]
     Final(String),
 }
@@ -94,7 +100,7 @@ impl Failure {
             (Self::Passing { why, .. }, _) | (Self::Final(why), Some(true)) => {
                 match retry_after(headers) {
                     Some(after) if after > LONGEST_ASKED => Self::Final(format!(
-                        "{why}; it asks for a pause of {} minutes",
+                        "{why}; it asks for a pause of {} minutes, so send the prompt again then",
                         after.as_secs() / 60
                     )),
                     after => Self::Passing { why, after },
@@ -130,7 +136,10 @@ impl Failure {
             413 => Self::TooLong(why),
             400.. if TOO_LONG.iter().any(|sign| words.contains(sign)) => Self::TooLong(why),
             400 if words.contains("tools with reasoning effort") => Self::ToolsWithReasoning(why),
-            400.. if words.contains("image") => Self::Images(why),
+            // llama.cpp says so with a 500. A gateway's page may mention an image for any reason.
+            400..502 if body.is_object() && message.to_lowercase().contains("image") => {
+                Self::Images(why)
+            }
             500.. => Self::passing(why),
             ..400 => Self::Final(format!(
                 "{place} answered {status}, and not with a stream of events; check the base URL"

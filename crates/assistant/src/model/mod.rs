@@ -153,7 +153,7 @@ impl Model {
             received += chunk.len();
             (received <= LARGEST_RESPONSE)
                 .then_some(chunk)
-                .ok_or_else(|| std::io::Error::other("it is over 256 MiB"))
+                .ok_or_else(|| std::io::Error::from(std::io::ErrorKind::FileTooLarge))
         });
         let mut events = SseStream::from_bytes_stream(bounded);
         // An error after the reply's end costs nothing, so it is enough to see whether that came.
@@ -174,9 +174,13 @@ impl Model {
             }
             (dialect.hear)(&event, draft);
         }
-        draft
-            .ending
-            .ok_or_else(|| Failure::passing("the reply broke off before its end".to_owned()))
+        drop(events);
+        draft.ending.ok_or_else(|| match received {
+            ..=LARGEST_RESPONSE => {
+                Failure::passing("the reply broke off before its end".to_owned())
+            }
+            _ => Failure::Final("the reply is over 256 MiB; check the base URL".to_owned()),
+        })
     }
 }
 

@@ -101,7 +101,7 @@ async fn deliver_in_turn(session: &Session) -> Infallible {
         };
         // The disk is full, or the holder is away. The prompt keeps its place.
         if let Err(problem) = moved {
-            eprintln!("session {}: {problem}", session.folder.id);
+            crate::log(format_args!("session {}: {problem}", session.folder.id));
             sleep(Duration::from_secs(1)).await;
         }
     }

@@ -156,15 +156,17 @@ impl Journal {
 }
 
 impl Queue {
-    pub fn load(path: PathBuf) -> Self {
-        let (text, mut prompts) = (fs::read(&path).unwrap_or_default(), Vec::new());
+    pub fn load(path: PathBuf) -> Result<Self> {
+        let text = path.exists().then(|| fs::read(&path)).transpose();
+        let text = text.map_err(cotter_session::cannot("read", &path))?.unwrap_or_default();
+        let mut prompts = Vec::new();
         text.split(|&byte| byte == b'\n')
             .filter_map(|line| serde_json::from_slice(line).ok())
             .for_each(|prompt| put(&mut prompts, prompt));
-        Self {
+        Ok(Self {
             prompts: Arc::new(prompts.into()),
             journal: Arc::new(Journal { path, added: text.len() }.into()),
-        }
+        })
     }
 
     pub fn last(&self, is_wanted: impl Fn(&Prompt) -> bool) -> Option<Prompt> {
@@ -205,7 +207,12 @@ impl Queue {
             let (stored, prompts) = (prompt.clone(), self.prompts.clone());
             let written = blocking(move || journal.write(stored, &prompts)).await?;
             written.map_err(|error| {
-                Problem::new(Code::Failed, format!("cannot store the prompt: {error}"))
+                Problem::new(
+                    Code::Failed,
+                    format!(
+                        "cannot store the prompt: {error}; `cotter doctor` checks the state folder"
+                    ),
+                )
             })?;
         }
         Ok(prompt)

@@ -26,7 +26,12 @@ pub async fn submit(session: &Session, asked: NewPrompt, key: Option<String>) ->
         text if asked.command && (!text.starts_with('/') || text.contains('\n')) => {
             return invalid("a command is one line that starts with a slash");
         }
-        _ if asked.text.len() > LONGEST => {
+        // Control characters grow as they are made harmless.
+        text if super::text::to_paste(text, true, &Default::default())
+            .len()
+            .max(asked.text.len())
+            > LONGEST =>
+        {
             return invalid(
                 "a prompt may have 4 MiB at most; put the rest in a file, and name that",
             );

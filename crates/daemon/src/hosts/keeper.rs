@@ -57,10 +57,7 @@ async fn hold(host: &Host, herald: &Herald, sharing: Sharing) -> Result<Fault, F
     let mut command =
         host.route.command(&[&host.route.program, "bridge"], &host.folder, sharing)?;
     // The daemon may have been started by an agent, whose commands may answer no request.
-    cotter_agents::AGENTS
-        .iter()
-        .flat_map(|agent| agent.identity_variables())
-        .for_each(|name| _ = command.env_remove(name));
+    cotter_agents::remove_identities(&mut command);
     let ((link, carrier), changed) = (Link::open(command).await?, Notify::new());
     let save = async {
         loop {

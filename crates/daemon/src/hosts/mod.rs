@@ -39,7 +39,7 @@ impl Hosts {
         for name in hosts.home.hosts() {
             match cotter_hosts::load(&hosts.home, &name) {
                 Ok(route) => _ = hosts.keep(name, route),
-                Err(error) => eprintln!("host {name}: {error}"),
+                Err(error) => crate::log(format_args!("host {name}: {error}")),
             }
         }
         hosts

@@ -4,7 +4,7 @@ use axum::extract::{Path, State};
 use axum::http::HeaderMap;
 use axum::response::Response;
 use cotter_api::{
-    Answer, Code, Explained, NewPrompt, Problem, PromptQuery, Receipt, Session, WaitQuery, Waited,
+    Answer, Explained, NewPrompt, Problem, PromptQuery, Receipt, Session, WaitQuery, Waited,
 };
 use futures_util::stream;
 
@@ -122,10 +122,8 @@ pub async fn wait(session: Named, query: Params<WaitQuery>) -> Result<Json<Waite
 )]
 pub async fn answer(session: Named, answer: Body<Answer>) -> Result<Json<Session>> {
     let answer = answer?.0;
-    // Once begun it is seen through, even if its sender hangs up.
-    let answered =
-        tokio::spawn(async move { drive::answer(&session, answer).await.map(|()| session.view()) });
-    Ok(Json(answered.await.map_err(|panic| Problem::new(Code::Failed, panic))??))
+    let answered = async move { drive::answer(&session, answer).await.map(|()| session.view()) };
+    Ok(Json(crate::seen_through(answered).await?))
 }
 
 /// Stops the running turn, and empties the input box of a prompt that comes back.

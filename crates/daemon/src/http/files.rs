@@ -69,7 +69,12 @@ pub async fn upload(
             .then_some(())
             .ok_or_else(|| Problem::new(Code::TooLarge, "a file may have 100 MiB at most"))
     };
-    let failed = |error| Problem::new(Code::Failed, format!("cannot store the file: {error}"));
+    let failed = |error| {
+        Problem::new(
+            Code::Failed,
+            format!("cannot store the file: {error}; `cotter doctor` checks the state folder"),
+        )
+    };
     check(body.size_hint().lower())?;
     let (folder, name) = (session.folder.uploads(), plain_name(&query?.name));
     let _ = cotter_os::file::private_folder().create(&folder);

@@ -27,7 +27,7 @@ use crate::archive::{Asker, Folders};
 use crate::session::{Session, State as SessionState};
 use crate::web::Connection;
 
-/// How long a request that is under way may go on after its token's session has ended.
+/// How long a request that is under way may go on after its token's session has ended; `cotter token create` makes another.
 const LAST_WORDS: Duration = Duration::from_secs(1);
 
 #[derive(Clone)]
@@ -177,7 +177,11 @@ pub async fn admit(
     let caller = Caller { is_relayed: relayed.is_some(), daemon, peer, grant, folders };
 
     if caller.has_outlived_session().await {
-        return Err(Problem::new(Code::Unauthorized, "this token's session has ended").into());
+        return Err(Problem::new(
+            Code::Unauthorized,
+            "this token's session has ended; `cotter token create` makes another",
+        )
+        .into());
     }
     // Before the permission, so that a refusal never tells that something is there.
     let destination = caller.destination(&mut parts).await?;

@@ -64,10 +64,8 @@ pub async fn receive(State(daemon): Shared, body: axum::body::Body) -> Result<Js
         StreamReader::new(body.into_data_stream().map_err(std::io::Error::other)),
     );
     tokio::io::copy_buf(&mut chunks, &mut file).await.map_err(failed)?;
-    // Once begun it is seen through, even if its sender is lost.
-    let unpacked =
-        tokio::spawn(async move { arriving::unpack(&daemon, file.into_std().await).await });
-    Ok(Json(unpacked.await.map_err(|panic| Problem::new(Code::Failed, panic))??))
+    let parcel = file.into_std().await;
+    Ok(Json(crate::seen_through(async move { arriving::unpack(&daemon, parcel).await }).await?))
 }
 
 /// Gives up a session that has not changed since it was packed. With null, it takes that back.
@@ -91,6 +89,5 @@ pub async fn depart(
 )]
 pub async fn open(State(daemon): Shared, arrival: Id) -> Result<Json<Session>> {
     let id = arrival?.0;
-    let opened = tokio::spawn(async move { arriving::open(&daemon, &id).await });
-    Ok(Json(opened.await.map_err(|panic| Problem::new(Code::Failed, panic))??.view()))
+    Ok(Json(crate::seen_through(async move { arriving::open(&daemon, &id).await }).await?.view()))
 }

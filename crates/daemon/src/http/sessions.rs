@@ -193,12 +193,12 @@ pub async fn wake(
 pub async fn list_agents() -> Json<Vec<Startable>> {
     let environment = Environment::new(&login::variables().await);
     let startable = |agent: &dyn cotter_agents::Agent| {
-        let (program, verb) = (agent.command().usual_name(), agent.verb());
-        let is_there = verb.is_some()
-            || programs::find(program.as_ref(), environment.get("PATH"), "/".as_ref()).is_ok();
+        let command = agent.usual_command();
+        let is_there = agent.verb().is_some()
+            || programs::find(command[0].as_ref(), environment.get("PATH"), "/".as_ref()).is_ok();
         is_there.then(|| Startable {
             name: agent.name().to_owned(),
-            command: [program].into_iter().chain(verb).map(Into::into).collect(),
+            command: command.into_iter().map(Into::into).collect(),
         })
     };
     let mut all: Vec<_> = cotter_agents::AGENTS.into_iter().filter_map(startable).collect();

@@ -154,7 +154,10 @@ pub async fn unpack(daemon: &Daemon, mut parcel: File) -> Result<Arrival> {
         )?)?)
     };
     let manifest = blocking(read).await?.map_err(|error| {
-        Problem::new(Code::Invalid, format!("the parcel cannot be read: {error}"))
+        Problem::new(
+            Code::Invalid,
+            format!("the parcel cannot be read: {error}; run `cotter move` again"),
+        )
     })?;
     let checkout =
         manifest.luggage.as_ref().map(|luggage| luggage.fingerprint()).unwrap_or_default();
@@ -164,7 +167,7 @@ pub async fn unpack(daemon: &Daemon, mut parcel: File) -> Result<Arrival> {
         record_path(&folder, &id),
         Arrival { id, stamp: manifest.stamp.clone(), notes: manifest.notes.clone() },
     );
-    if path.exists() {
+    if Record::read(&path).is_some_and(|record| !record.is_spent(&daemon.home)) {
         return Ok(arrival);
     }
     let agent = agent_named(&manifest.agent)?;
@@ -196,8 +199,9 @@ pub async fn unpack(daemon: &Daemon, mut parcel: File) -> Result<Arrival> {
 
 pub async fn open(daemon: &Daemon, id: &str) -> Result<Arc<Session>> {
     let (_one_at_a_time, path) = (daemon.arriving.lock().await, record_path(&folder(daemon)?, id));
-    let record = Record::read(&path)
-        .ok_or_else(|| Problem::new(Code::NotFound, "no such session has arrived"))?;
+    let record = Record::read(&path).ok_or_else(|| {
+        Problem::new(Code::NotFound, "no such session has arrived; run `cotter move` again")
+    })?;
     let Manifest { name, group, agent, conversation, command, .. } = record.manifest.clone();
     if let Some(session) = session_in(daemon, &conversation).await {
         return Ok(session);
@@ -219,6 +223,6 @@ pub async fn open(daemon: &Daemon, id: &str) -> Result<Arc<Session>> {
     // It runs, and an error would have the original taken back.
     Record { started_as: Some(session.folder.id.clone()), ..record }
         .write(&path)
-        .unwrap_or_else(|problem| eprintln!("{problem}"));
+        .unwrap_or_else(crate::log);
     Ok(session)
 }

@@ -59,8 +59,11 @@ impl Session {
             self.state(|state| Some((state.conversation()?, state.transcript_version)))?;
         let of = Some((binding.clone(), version));
         if locked(&self.headline).of != of {
-            let headline =
-                Headline { of, ..self.feeds.lease(agent, binding).read(read).await.ok()? };
+            let lease = self.feeds.lease(agent, binding);
+            let mut headline = Headline { of, ..lease.read(read).await.ok()? };
+            if let Some(usage) = headline.usage.as_mut().filter(|_| self.has_ended()) {
+                usage.spend += self.delegated_spend(&lease, &mut Default::default()).await;
+            }
             *locked(&self.headline) = headline;
         }
         Some(locked(&self.headline).clone())

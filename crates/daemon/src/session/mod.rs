@@ -80,9 +80,9 @@ impl Session {
         feeds: Arc<Feeds>,
         settings: Settings,
         all_news: Sender<()>,
-    ) -> Self {
+    ) -> Result<Self> {
         let session = Self {
-            queue: Queue::load(folder.prompts()),
+            queue: Queue::load(folder.prompts())?,
             spool: Spool::new(&folder.spool()).into(),
             state: State::new(description).into(),
             folder,
@@ -100,7 +100,7 @@ impl Session {
             all_news,
         };
         session.hear_hooks();
-        session
+        Ok(session)
     }
 
     pub fn config(&self) -> Arc<Config> {
@@ -250,7 +250,7 @@ impl Session {
             pid: info.map(|info| info.pid).filter(|_| !state.is_asleep),
             cwd: cwd.clone(),
             worktree: self.checkout(cwd).worktree,
-            argv: argv.clone(),
+            argv: cotter_export::masked_words(argv),
             agent: state.occupant.as_ref().map(|occupant| occupant.name.clone()),
             conversation: state.current_lead().map(|lead| lead.id.clone()),
             viewers: if status.activity.is_awake() { state.viewers } else { 0 },

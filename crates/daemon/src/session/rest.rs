@@ -36,15 +36,10 @@ impl Session {
         let (holder, program) =
             (self.folder.holder()?, self.state(|state| Some(state.info.as_ref()?.pid))?);
         let agent = self.occupant().map(|agent| agent.pid.unwrap_or(program));
-        let line = |pid: u32| {
-            std::iter::successors(Some(pid), |&pid| {
-                process::facts(pid).map(|facts| facts.parent).filter(|&parent| parent > 1)
-            })
-        };
-        let own: Vec<_> = line(agent.unwrap_or(program)).collect();
+        let own: Vec<_> = process::lineage(agent.unwrap_or(program)).collect();
         let is_server = |pid: u32| {
             process::session_leader(pid) == Some(program)
-                && line(pid).any(|above| Some(above) == agent)
+                && process::lineage(pid).any(|above| Some(above) == agent)
         };
         process::descendants(holder)
             .into_iter()
@@ -106,9 +101,9 @@ impl Session {
         };
         self.hindrance().map_or(Ok(()), |why| Err(stays(why)))?;
         self.note_typed_agent();
-        self.ask(Verb::Rest { if_unchanged: self.marks() })
-            .await
-            .map_err(|_| stays("is in use".to_owned()))?;
+        self.ask(Verb::Rest { if_unchanged: self.marks() }).await.map_err(|problem| {
+            Problem::new(Code::Conflict, format!("session {name} stays awake: {problem}"))
+        })?;
         timeout(CLOSING, self.ended()).await.map_err(|_| stays("survived SIGKILL".to_owned()))
     }
 
@@ -165,7 +160,7 @@ impl Session {
         // A process that has just gone has no arguments.
         if typed.as_ref().is_none_or(|typed| !typed.argv.is_empty()) && typed != self.folder.typed()
         {
-            self.folder.set_typed(typed.as_ref()).unwrap_or_else(|error| eprintln!("{error}"));
+            self.folder.set_typed(typed.as_ref()).unwrap_or_else(crate::log);
         }
     }
 

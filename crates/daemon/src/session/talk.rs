@@ -6,7 +6,7 @@ use std::convert::Infallible;
 use cotter_agents::spool::{self, Lead, Signal};
 use cotter_agents::{Binding, Process};
 use cotter_conversation::status::Said;
-use cotter_conversation::{Key, Progress, Usage, Worker};
+use cotter_conversation::{Key, Progress, Spend, Usage, Worker};
 use futures_util::future::select_all;
 use tokio::sync::watch::Receiver;
 
@@ -19,6 +19,8 @@ pub struct Leases {
     main: Option<Lease>,
     /// By their ids.
     workers: HashMap<String, Lease>,
+    /// What the subagents that have ended spent, by their ids.
+    spent: HashMap<String, Spend>,
 }
 
 async fn standing_of(lease: &Lease) -> (Progress, Usage, Key) {
@@ -99,6 +101,44 @@ impl Session {
         self.hear_hooks();
     }
 
+    async fn lease_worker(
+        &self,
+        parent: &Lease,
+        Worker { call_id, id, .. }: Worker,
+    ) -> Option<Lease> {
+        let (agent, binding) = (parent.agent, parent.binding.clone());
+        let found = blocking(move || agent.find_worker(&binding, &call_id, Some(&id))).await;
+        Some(self.feeds.lease(agent, found.ok()??))
+    }
+
+    /// What its subagents have spent. Each that has ended is read once, and then kept in `known`.
+    pub(super) async fn delegated_spend(
+        &self,
+        parent: &Lease,
+        known: &mut HashMap<String, Spend>,
+    ) -> Spend {
+        let listed = parent.read(|transcript| {
+            Ok((transcript.tally().delegated.clone(), transcript.tally().progress.workers.clone()))
+        });
+        let ((all, running), mut total) = (listed.await.unwrap_or_default(), Spend::default());
+        running.iter().for_each(|worker| _ = known.remove(&worker.id));
+        for worker in all {
+            let id = worker.id.clone();
+            let spend = match known.get(&id) {
+                Some(&spend) => spend,
+                None => match self.lease_worker(parent, worker).await {
+                    Some(lease) => standing_of(&lease).await.1.spend,
+                    None => Spend::default(),
+                },
+            };
+            total += spend;
+            if !running.iter().any(|worker| worker.id == id) {
+                known.insert(id, spend);
+            }
+        }
+        total
+    }
+
     /// Reads to the end of the transcript, and of each running subagent's. Returns what tells of more.
     pub async fn read_transcript(&self) -> Vec<Receiver<()>> {
         let mut leases = self.leases.lock().await;
@@ -106,11 +146,13 @@ impl Session {
             *leases = Leases::default();
             return Vec::new();
         };
-        let Leases { main, workers } = &mut *leases;
-        main.take_if(|lease| lease.binding != binding);
+        if leases.main.as_ref().is_some_and(|lease| lease.binding != binding) {
+            *leases = Leases::default();
+        }
+        let Leases { main, workers, spent } = &mut *leases;
         let main = main.get_or_insert_with(|| self.feeds.lease(agent, binding.clone()));
         let mut wakers = vec![main.changes()];
-        let ((progress, usage, version), mut running) = (standing_of(main).await, Vec::new());
+        let ((progress, mut usage, version), mut running) = (standing_of(main).await, Vec::new());
 
         if progress.turn.0 > 0
             && self.state(|state| state.heard.begun.as_ref() != Some(&binding.id))
@@ -123,13 +165,11 @@ impl Session {
             self.hear_hooks();
         }
         workers.retain(|id, _| progress.workers.iter().any(|worker| worker.id == *id));
-        for Worker { call_id, id, since } in progress.workers.iter().cloned() {
+        for worker in &progress.workers {
+            let Worker { id, since, .. } = worker.clone();
             if !workers.contains_key(&id) {
-                let (parent, wanted) = (binding.clone(), id.clone());
-                let found =
-                    blocking(move || agent.find_worker(&parent, &call_id, Some(&wanted))).await;
                 workers.extend(
-                    found.ok().flatten().map(|found| (id.clone(), self.feeds.lease(agent, found))),
+                    self.lease_worker(main, worker.clone()).await.map(|lease| (id.clone(), lease)),
                 );
             }
             let mut own = Progress { time: since, ..Progress::default() };
@@ -142,6 +182,7 @@ impl Session {
             // Its parent may never record its end.
             running.extend(Some(own).filter(|own| own.outcome.is_none()));
         }
+        usage.spend += self.delegated_spend(main, spent).await;
         let (read, usage) = (
             Some((binding, progress, running)),
             Some(usage).filter(|usage| usage.spend.requests > 0),

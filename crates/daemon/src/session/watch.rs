@@ -150,7 +150,10 @@ impl Session {
     pub async fn ask(&self, verb: Verb) -> Result<(Answer, Vec<u8>)> {
         let link = self.state(|state| state.link.clone());
         let link = link.ok_or_else(|| {
-            Problem::new(Code::Unreachable, "the session has ended, or is unreachable")
+            Problem::new(
+                Code::Unreachable,
+                "the session has ended, or is unreachable; `cotter status` says which",
+            )
         })?;
         Ok(link.ask(verb).await?)
     }

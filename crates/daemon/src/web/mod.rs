@@ -93,7 +93,7 @@ impl Web {
     pub fn resume(&self, daemon: &Arc<Daemon>) {
         let serving = self.keyring.read(|stored| stored.serving.clone()).transpose();
         if let Some(Err(problem)) = serving.map(|serving| self.start(daemon, serving?)) {
-            eprintln!("{problem}");
+            crate::log(&problem);
             *locked(&self.door) = Some(Err(problem));
         }
     }

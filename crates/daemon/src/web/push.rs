@@ -114,7 +114,8 @@ fn post(url: Url) -> reqwest::Result<RequestBuilder> {
 
 /// Its URL is a secret, and stays out of the log.
 async fn deliver(request: reqwest::Result<RequestBuilder>, to: &str) -> Option<StatusCode> {
-    let complain = |why: &dyn std::fmt::Debug| eprintln!("cannot notify {to}: {why:?}");
+    let complain =
+        |why: &dyn std::fmt::Debug| crate::log(format_args!("cannot notify {to}: {why:?}"));
     let request = request.map_err(|error| complain(&error.without_url())).ok()?;
     for pause in PAUSES {
         tokio::time::sleep(pause).await;
