@@ -26,6 +26,7 @@ pub enum Host {
 
 #[derive(Args)]
 #[command(group = ArgGroup::new("way").required(true))]
+#[command(override_usage = "cotter host add [OPTIONS] <NAME> <SSH_TARGET|--via <COMMAND>>")]
 pub struct NewHost {
     pub name: Name,
     /// As `ssh` takes it: an alias of its config, user@machine, or ssh://user@machine:port

@@ -45,9 +45,9 @@ mod tests {
     fn parse_example(line: &str) -> Option<Result<Cli, clap::Error>> {
         let words = shlex::split(line)?;
         let start = words.windows(2).rposition(|pair| pair[0] == "cotter" && pair[1] != "--")?;
-        let own = words[start..].iter().take_while(|word| {
-            !["|", "&&", ";", "done"].contains(&word.as_str())
-        });
+        let own = words[start..]
+            .iter()
+            .take_while(|word| !["|", "&&", ";", "done"].contains(&word.as_str()));
         Some(Cli::try_parse_from(own.map(|word| word.trim_end_matches(';'))))
     }
 

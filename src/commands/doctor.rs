@@ -84,7 +84,7 @@ fn installation(home: &Home) -> Vec<Finding> {
                 Level::Warning,
                 "state",
                 format!("{state} is where cleaners and logout remove files and sockets"),
-                "set COTTER_HOME to a lasting folder, or unset it",
+                "set COTTER_HOME to a lasting folder",
             ),
             Ok(_) => fine("state", state),
         },

@@ -129,7 +129,7 @@ impl<'a> Pages<'a> {
             if !page.more {
                 if page.unread > std::mem::replace(&mut unread, page.unread) {
                     say(format_args!(
-                        "skipped {} (broken, or of an unknown kind)",
+                        "skipped {} (broken, over 256 MiB, or of an unknown kind)",
                         show::count(page.unread, "record")
                     ));
                 }

@@ -33,15 +33,16 @@ async fn latest_here(daemon: &Client) -> Result<Summary> {
             .as_ref()
             .is_some_and(|cwd| Path::new(cwd).canonicalize().is_ok_and(|cwd| cwd == here))
     };
-    let none = || {
-        Problem::new(
-            Code::NotFound,
-            format!(
-                "none here: no conversation took place in {here}; `cotter resume --pick` offers all"
-            ),
-        )
+    let around = list(daemon, Some(here.clone())).await?;
+    let why = match around.len() {
+        0 => format!("no conversation took place in {here}"),
+        _ => format!("the conversations of {here} are all in its worktrees or subfolders"),
     };
-    Ok(list(daemon, Some(here.clone())).await?.into_iter().find(is_here).ok_or_else(none)?)
+    let none = Problem::new(
+        Code::NotFound,
+        format!("none here: {why}; `cotter resume --pick` offers all"),
+    );
+    Ok(around.into_iter().find(is_here).ok_or(none)?)
 }
 
 async fn pick(daemon: &Client, typed: &str) -> Result<Summary> {

@@ -1,10 +1,13 @@
 //! `send` and `queue`.
 
-use std::io::{self, Write};
+use std::io::{self, Read, Write};
 use std::process::ExitCode;
 
 use anyhow::{Context, Result};
-use cotter_api::{Client, Delivery, NewPrompt, Receipt, Stage, Verdict};
+use cotter_api::{
+    Client, Code, Delivery, LONGEST_PROMPT, NewPrompt, PROMPT_TOO_LONG, Problem, Receipt, Stage,
+    Verdict,
+};
 use cotter_session::Home;
 use jiff::{SignedDuration, Timestamp};
 use tokio::signal::unix::{SignalKind, signal};
@@ -21,8 +24,15 @@ const WITHDRAWING: SignedDuration = SignedDuration::from_millis(200);
 /// As it is given or, for `-`, from standard input.
 pub fn prompt_text(given: String) -> Result<String> {
     let text = match given.as_str() {
-        "-" => io::read_to_string(io::stdin())
-            .context("cannot read the prompt, which must be UTF-8")?,
+        "-" => {
+            let mut bytes = Vec::new();
+            io::stdin().take(LONGEST_PROMPT as u64 + 1).read_to_end(&mut bytes)?;
+            anyhow::ensure!(
+                bytes.len() <= LONGEST_PROMPT,
+                Problem::new(Code::Invalid, PROMPT_TOO_LONG)
+            );
+            String::from_utf8(bytes).context("cannot read the prompt, which must be UTF-8")?
+        }
         _ => given,
     };
     Ok(text.trim_start_matches('\u{feff}').to_owned())

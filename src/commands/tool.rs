@@ -1,6 +1,6 @@
 //! `tool`: one call of one of the built-in agent's tools.
 
-use std::io;
+use std::io::{self, Read};
 use std::process::ExitCode;
 
 use anyhow::Result;
@@ -10,10 +10,17 @@ use cotter_tools::{Call, Cancel, Fault, Local, Output, Tools};
 use crate::cli::Tool;
 use crate::show;
 
+const LONGEST_ARGUMENTS: u64 = 256 << 20;
+
 fn output(tool: &Tool) -> Result<Output, Box<Output>> {
     let invalid = |why: String| Box::new(Fault::InvalidArguments.output(why));
-    let input = io::read_to_string(io::stdin())
+    let input = io::read_to_string(io::stdin().take(LONGEST_ARGUMENTS))
         .map_err(|error| invalid(format!("Cannot read the arguments: {error}.")))?;
+    if input.len() as u64 == LONGEST_ARGUMENTS {
+        return Err(invalid(
+            "The arguments have 256 MiB or more; write so much with a command.".to_owned(),
+        ));
+    }
     let call = Call::parse(&tool.name, &input)?;
     let tools = match tool.host.as_ref().filter(|host| *host != cotter_hosts::LOCAL) {
         None => Local::new(&tool.cwd).map(Tools::new),

@@ -20,6 +20,9 @@ pub fn summary(session: &str, status: &Status) -> String {
             quoted(session),
             request.request_id
         ),
+        None if status.activity == cotter_conversation::status::Activity::Asleep => {
+            format!("{session} is asleep; `cotter wake {}` wakes it", quoted(session))
+        }
         None => format!("{session} is {activity}")
             .replace("is exited", "has exited")
             .replace("is failed", "has failed"),

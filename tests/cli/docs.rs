@@ -3,13 +3,11 @@
 use crate::agents::rig::Rig;
 use crate::support::{Terminal, until};
 
-const PAGES: [&str; 8] =
-    ["README", "driving", "hosts", "fleet", "assistant", "http", "mcp", "web"];
+const PAGES: [&str; 8] = ["README", "driving", "hosts", "fleet", "assistant", "http", "mcp", "web"];
 
 /// These need a program, a service or a port that the tests do not have.
-const NOT_RUN: [&str; 8] = [
-    "cargo install", "kubectl", "tmux", "tailscale", "ssh -N", "0.0.0.0", ":11434", "socket",
-];
+const NOT_RUN: [&str; 8] =
+    ["cargo install", "kubectl", "tmux", "tailscale", "ssh -N", "0.0.0.0", ":11434", "socket"];
 
 /// By its start: what an example that waits for a person shows, and the keys that end it.
 const INTERACTIVE: [(&str, &str, &str); 7] = [
@@ -57,15 +55,22 @@ fn the_examples_work() {
         ("--proxy", "--listen 127.0.0.1:0 --proxy".to_owned()),
     ];
     let lines = PAGES.into_iter().flat_map(examples);
-    let lines: Vec<_> = lines.filter(|line| !NOT_RUN.iter().any(|sign| line.contains(sign))).collect();
+    let lines: Vec<_> =
+        lines.filter(|line| !NOT_RUN.iter().any(|sign| line.contains(sign))).collect();
     assert!(lines.len() > 35);
     for line in lines {
-        BEFORE.iter().filter(|(start, _)| line.starts_with(start)).for_each(|(_, script)| drop(rig.run(script)));
-        let typed = stand_ins.iter().fold(line.clone(), |line, (named, own)| line.replace(named, own));
+        BEFORE
+            .iter()
+            .filter(|(start, _)| line.starts_with(start))
+            .for_each(|(_, script)| drop(rig.run(script)));
+        let typed =
+            stand_ins.iter().fold(line.clone(), |line, (named, own)| line.replace(named, own));
         let mut shell = rig.program("bash");
         shell.args(["-o", "pipefail", "-c", &typed]);
         let mut terminal = Terminal::run(shell, 120, 40);
-        let waits = INTERACTIVE.iter().find(|(start, ..)| line.starts_with(start) && !line.contains(" -d "));
+        let waits = INTERACTIVE
+            .iter()
+            .find(|(start, ..)| line.starts_with(start) && !line.contains(" -d "));
         if let Some((_, sign, keys)) = waits {
             until(|| (&line, terminal.screen()), |(_, screen)| screen.contains(sign));
             terminal.type_in(keys);

@@ -8,6 +8,11 @@ use utoipa::{IntoParams, ToSchema};
 
 use crate::{Session, Wait};
 
+/// As the holder's frames have it, with room to spare.
+pub const LONGEST_PROMPT: usize = 4 << 20;
+pub const PROMPT_TOO_LONG: &str =
+    "a prompt may have 4 MiB at most; put the rest in a file, and name that";
+
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, ToSchema)]
 #[serde(deny_unknown_fields)]
 pub struct NewPrompt {

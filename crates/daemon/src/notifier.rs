@@ -179,6 +179,7 @@ impl Herald {
 async fn deliver(mut command: Command, input: Option<serde_json::Value>) {
     // Most servers have no desktop, and that is not worth a line in the log.
     let errors = if input.is_some() { Stdio::inherit() } else { Stdio::null() };
+    cotter_os::process::detach(command.as_std_mut());
     let Ok(mut child) = command
         .stdin(Stdio::piped())
         .stdout(Stdio::null())
@@ -194,5 +195,8 @@ async fn deliver(mut command: Command, input: Option<serde_json::Value>) {
         }
         child.wait().await
     };
-    let _ = timeout(COMMAND_TIME, work).await;
+    if timeout(COMMAND_TIME, work).await.is_err() {
+        child.id().into_iter().for_each(cotter_os::process::kill_group);
+        crate::log(format_args!("a notification's command was killed after {COMMAND_TIME:?}"));
+    }
 }

@@ -87,6 +87,12 @@ pub fn signal(pid: u32, signal: i32) -> io::Result<()> {
     }
 }
 
+/// Kills a process that [`detach`] has made a leader, and all that it started.
+pub fn kill_group(leader: u32) {
+    let leader = Pid::from_raw(leader.cast_signed()).filter(|leader| !leader.is_init());
+    leader.map(|leader| rustix::process::kill_process_group(leader, rustix::process::Signal::KILL));
+}
+
 /// Makes a command the leader of a new session, so that no terminal's hang-up or Ctrl-C reaches it.
 pub fn detach(command: &mut Command) -> &mut Command {
     // SAFETY: `setsid` is safe between fork and exec.

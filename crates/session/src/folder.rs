@@ -187,7 +187,7 @@ impl Folder {
                 || !matches!(error.kind(), ErrorKind::NotFound | ErrorKind::ConnectionRefused)
             {
                 return Err(Error::Unreachable(format!(
-                    "its holder (pid {holder}) takes no connection: {error}"
+                    "its holder (pid {holder}) takes no connection: {error}; see holder.log in its folder"
                 )));
             }
             if error.kind() == ErrorKind::NotFound {
@@ -213,7 +213,14 @@ impl Folder {
 
     /// Does something with its holder, which may end at any moment.
     pub fn with_holder<T>(&self, action: impl FnOnce(Client) -> Result<T>) -> Result<T> {
-        Client::greet(self.socket()?).and_then(action).map_err(|error| match error {
+        let greeted = Client::greet(self.socket()?).map_err(|error| match error {
+            Error::Io(cause) => Error::Io(std::io::Error::new(
+                cause.kind(),
+                "the session's holder hung up, as it does past 100 connections; close some, and try again",
+            )),
+            error => error,
+        });
+        greeted.and_then(action).map_err(|error| match error {
             Error::Io(_) if self.holder().is_none() => self.ended(),
             error => error,
         })

@@ -30,7 +30,7 @@ pub fn show(file: &mut impl Read, format: ImageFormat) -> Result<Output, String>
         as u64
         > LARGEST_FILE
     {
-        return Err("it is too large to show".to_owned());
+        return Err("it is over 128 MiB, which is too large to show; shrink it first".to_owned());
     }
     if format == ImageFormat::Png
         && PngDecoder::new(Cursor::new(&bytes)).and_then(|png| png.is_apng()).unwrap_or(false)

@@ -184,10 +184,13 @@ pub fn it_is_bound_when_typed_into_a_shell(rig: Rig) {
     cotter_os::process::descendants(shell)
         .into_iter()
         .for_each(|pid| _ = cotter_os::process::signal(pid, 9));
-    let session = until(|| rig.session("s"), |session| session["agent"].is_null());
-    assert_eq!(
-        (session["activity"].as_str(), &session["conversation"]),
-        (Some("ready"), &Value::Null)
+    until(
+        || rig.session("s"),
+        |session| {
+            session["agent"].is_null()
+                && session["conversation"].is_null()
+                && session["activity"] == "ready"
+        },
     );
     rig.fails(&["send", "s", "touch ran"], 1, "takes no prompt");
 }

@@ -7,6 +7,7 @@ use crate::{Key, Outcome};
 
 /// An agent that has taken a prompt may be this slow to say that it works.
 const STARTING_TURN: SignedDuration = SignedDuration::from_secs(20);
+const SLOW_DRAWING: SignedDuration = SignedDuration::from_secs(60);
 /// An agent's last word may come before its answer is on disk.
 const SETTLING: SignedDuration = SignedDuration::from_secs(3);
 /// An agent that has reported nothing by now is of a version that never will.
@@ -193,7 +194,13 @@ impl Judge<'_> {
             Some(Word { said: Said::Idle, source: Source::Report, at }) if begun <= Some(*at) => {
                 false
             }
-            Some(Word { at, said, .. }) => match begun {
+            Some(Word { at, said, source }) => match begun {
+                // A title is drawn with the screen, which a long prompt holds up.
+                Some(begun)
+                    if is_open && *source == Source::Title && seen.touched_at < Some(begun) =>
+                {
+                    !self.has_passed(begun.max(*at), SLOW_DRAWING)
+                }
                 Some(begun) if begun > *at => !self.has_passed(begun, STARTING_TURN),
                 // With no key to stop it, it has more likely been slow to draw.
                 Some(begun) if *said == Said::Idle && seen.touched_at < Some(begun) => {

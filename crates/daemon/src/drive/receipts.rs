@@ -2,7 +2,10 @@
 
 use std::time::Duration;
 
-use cotter_api::{Code, Delivery, NewPrompt, Problem, PromptQuery, Receipt, Stage, Verdict, Wait};
+use cotter_api::{
+    Code, Delivery, LONGEST_PROMPT, NewPrompt, PROMPT_TOO_LONG, Problem, PromptQuery, Receipt,
+    Stage, Verdict, Wait,
+};
 use cotter_conversation::status::Activity;
 use cotter_conversation::{Body, Kind, Kinds, Outcome, Selection};
 use cotter_session::Error;
@@ -14,8 +17,6 @@ use crate::Result;
 use crate::reader::HOLD;
 use crate::session::{Session, State};
 
-/// As the holder's frames have it, with room to spare.
-const LONGEST: usize = 4 << 20;
 /// An agent that has just been typed into a shell is there by then.
 const ARRIVAL: Duration = Duration::from_secs(2);
 
@@ -30,11 +31,9 @@ pub async fn submit(session: &Session, asked: NewPrompt, key: Option<String>) ->
         text if super::text::to_paste(text, true, &Default::default())
             .len()
             .max(asked.text.len())
-            > LONGEST =>
+            > LONGEST_PROMPT =>
         {
-            return invalid(
-                "a prompt may have 4 MiB at most; put the rest in a file, and name that",
-            );
+            return invalid(PROMPT_TOO_LONG);
         }
         _ => {}
     }

@@ -65,9 +65,9 @@ pub async fn upload(
     body: Body,
 ) -> Result<Json<Upload>> {
     let check = |size| {
-        (size <= LARGEST_UPLOAD)
-            .then_some(())
-            .ok_or_else(|| Problem::new(Code::TooLarge, "a file may have 100 MiB at most"))
+        (size <= LARGEST_UPLOAD).then_some(()).ok_or_else(|| {
+            Problem::new(Code::TooLarge, "a file may have 100 MiB at most; copy it there with scp")
+        })
     };
     let failed = |error| {
         Problem::new(

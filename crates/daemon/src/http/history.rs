@@ -166,7 +166,7 @@ pub async fn search(
     if limit > MOST_HITS {
         return Err(Problem::new(
             Code::Invalid,
-            format!("a search gives {MOST_HITS} hits at most"),
+            format!("a search gives {MOST_HITS} hits at most; narrow it by more words, an agent or a time"),
         )
         .into());
     }

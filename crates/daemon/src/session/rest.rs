@@ -57,7 +57,9 @@ impl Session {
         Some(match view.status.activity {
             _ if description.ephemeral => "is ephemeral, and keeps nothing to wake from".to_owned(),
             _ if !can_return => "runs a command that cotter could not resume".to_owned(),
-            Activity::Working | Activity::Stalled => "is working".to_owned(),
+            Activity::Working | Activity::Stalled => {
+                "is working (see `cotter wait` and `interrupt`)".to_owned()
+            }
             Activity::Blocked => "needs a person".to_owned(),
             Activity::Starting | Activity::Unreachable => {
                 format!("is {}", <&str>::from(view.status.activity))
@@ -87,6 +89,13 @@ impl Session {
         self.comes_to(FINISHING, || {
             let status = self.status();
             !status.activity.is_busy() || status.outcome.is_none()
+        })
+        .await;
+        // Agents run git and the like by themselves, just after a turn.
+        self.comes_to(FINISHING, || {
+            self.occupant().is_none()
+                || self.status().activity.is_busy()
+                || self.background_work().is_none()
         })
         .await;
         if self.has_ended() {
