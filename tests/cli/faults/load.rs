@@ -60,21 +60,22 @@ impl Talker {
         }
     }
 
+    fn describe(&self, rig: &Rig) -> String {
+        let shown =
+            ["status", "queue", "screen"].map(|verb| rig.output(&[verb, &self.name]).stdout);
+        String::from_utf8_lossy(&shown.concat()).into_owned()
+    }
+
     fn check(&self, rig: &Rig) -> usize {
         // A prompt that a killed holder has cut off may have been left in its box.
         until(
             || {
-                rig.output(&[
-                    "send",
-                    &self.name,
-                    "last",
-                    "--wait",
-                    "--replace-draft",
-                    "--key",
-                    "last",
-                ])
+                (
+                    rig.output(&["send", &self.name, "last", "--wait", "--replace-draft"]),
+                    self.describe(rig),
+                )
             },
-            |sent| sent.status.success(),
+            |(sent, _)| sent.status.success(),
         );
         let events = rig.events(&self.name);
         let prompts = events

@@ -10,6 +10,8 @@ const STARTING_TURN: SignedDuration = SignedDuration::from_secs(20);
 const SLOW_DRAWING: SignedDuration = SignedDuration::from_secs(60);
 /// An agent's last word may come before its answer is on disk.
 const SETTLING: SignedDuration = SignedDuration::from_secs(3);
+/// The hook that tells of a turn's end has run by then.
+const LAST_HOOK: SignedDuration = SignedDuration::from_secs(10);
 /// An agent that has reported nothing by now is of a version that never will.
 const FIRST_REPORT: SignedDuration = SignedDuration::from_secs(10);
 /// How far an agent's word and its screen may be out of step.
@@ -96,8 +98,16 @@ impl Judge<'_> {
         })
     }
 
-    fn word(&self) -> Option<&Word> {
-        self.seen.words.iter().min_by_key(|word| word.source)
+    /// The most telling, but for a hook's whose successor was lost, as it is on a full disk.
+    fn word(&mut self) -> Option<&Word> {
+        let seen = self.seen;
+        let ended_at = seen.transcript.outcome.and(seen.transcript.since);
+        let mut is_outlived = |word: &Word| {
+            word.source == Source::Hook
+                && matches!(word.said, Said::Working | Said::Blocked { .. })
+                && ended_at.is_some_and(|end| end > word.at && self.has_passed(end, LAST_HOOK))
+        };
+        seen.words.iter().filter(|word| !is_outlived(word)).min_by_key(|word| word.source)
     }
 
     fn running(&mut self) -> (Activity, Option<Attention>) {

@@ -73,6 +73,15 @@ fn a_hook_that_missed_an_interrupt_is_overruled() {
 }
 
 #[test]
+fn a_turn_ends_though_its_last_hook_was_lost() {
+    let asking = Said::Blocked { kind: AttentionKind::Approval, reason: None };
+    for (said, until_then) in [(Said::Working, Working), (asking, Blocked)] {
+        let seen = agent(&[(Source::Hook, said, 110)], ended(Outcome::Completed, 112));
+        assert_eq!(course(&seen, 112), [(112, until_then), (122, Ready)]);
+    }
+}
+
+#[test]
 fn done_waits_briefly_for_the_answer_to_reach_the_disk() {
     assert_eq!(course(&reporting(Said::Done, 120, open(110)), 120), [(120, Working), (123, Ready)]);
     assert_eq!(

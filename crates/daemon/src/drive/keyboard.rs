@@ -4,7 +4,7 @@ use std::fs::File;
 use std::time::{Duration, SystemTime};
 
 use cotter_api::{Code, Problem};
-use cotter_conversation::status::{Said, Sight};
+use cotter_conversation::status::{Said, Sight, Source, Word};
 use cotter_screen::keys::Key;
 use cotter_wire::{Answer, Bytes, Marks, Verb, Write, Written};
 use tokio::time::{Instant, sleep, timeout_at};
@@ -27,12 +27,13 @@ impl Session {
     /// Any sign of one is a reason not to type.
     pub(super) fn has_dialog(&self) -> bool {
         let seen = self.observations();
+        let is_said = |word: &Word| {
+            // The status knows when a hook's word has been outlived.
+            matches!(word.said, Said::Blocked { .. })
+                && (word.source != Source::Hook || self.status().request().is_some())
+        };
         matches!(seen.screen, Sight::Dialog(_))
-            || seen
-                .words
-                .iter()
-                .min_by_key(|word| word.source)
-                .is_some_and(|word| matches!(word.said, Said::Blocked { .. }))
+            || seen.words.iter().min_by_key(|word| word.source).is_some_and(is_said)
     }
 
     /// The same, once it is sure enough to tell a person.
