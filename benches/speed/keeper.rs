@@ -124,7 +124,10 @@ impl Keeper {
 
     /// Starts a script in a new session, and says how long its first output took.
     pub fn open(&self, name: &str, script: &str) -> (Glass, Duration) {
-        self.world.install(name, &format!("echo $$ >>hosted; stty -echo; echo {READY}; {script}"));
+        self.world.install(
+            name,
+            &format!("cd ~/../project; echo $$ >>hosted; stty -echo; echo {READY}; {script}"),
+        );
         let began = Instant::now();
         let mut glass = Glass::run(self.command(self.kind.open, name));
         glass.await_text(READY);

@@ -86,7 +86,7 @@ impl Samples {
 
     /// One prompt, call and answer, as Claude Code records them.
     pub fn claude_turn(&mut self, session: &str, at: Timestamp, tokens: u64) -> Vec<Value> {
-        let (call, output) = (self.id(), self.code());
+        let (call, output, words) = (self.id(), self.code(), self.sentence(120));
         let mut reply = |content: Value, stop: &str, tokens: u64| {
             let usage = json!({"input_tokens": 9, "cache_read_input_tokens": 30_000, "output_tokens": tokens});
             let message = json!({"model": "claude-sonnet-4-5", "id": self.id(), "role": "assistant", "content": [content], "stop_reason": stop, "usage": usage});
@@ -94,8 +94,7 @@ impl Samples {
         };
         let calling = json!({"type": "tool_use", "id": call, "name": "Bash", "input": {"command": "cat src/lib.rs"}});
         let calling = reply(calling, "tool_use", 1);
-        let answering =
-            reply(json!({"type": "text", "text": &PROSE[..100]}), "end_turn", tokens - 1);
+        let answering = reply(json!({"type": "text", "text": words}), "end_turn", tokens - 1);
         let result = json!([{"tool_use_id": call, "type": "tool_result", "content": output}]);
         let records = [
             json!({"type": "user", "message": {"role": "user", "content": self.sentence(40)}}),
