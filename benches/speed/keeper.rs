@@ -124,9 +124,11 @@ impl Keeper {
 
     /// Starts a script in a new session, and says how long its first output took.
     pub fn open(&self, name: &str, script: &str) -> (Glass, Duration) {
+        // shpool starts it elsewhere.
+        let project = self.world.path("project").display().to_string();
         self.world.install(
             name,
-            &format!("cd ~/../project; echo $$ >>hosted; stty -echo; echo {READY}; {script}"),
+            &format!("cd {project} || exit; echo $$ >>hosted; stty -echo; echo {READY}; {script}"),
         );
         let began = Instant::now();
         let mut glass = Glass::run(self.command(self.kind.open, name));
