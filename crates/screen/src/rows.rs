@@ -41,7 +41,7 @@ pub fn write(grid: &Grid, line: Line, before: Seam, out: &mut Vec<u8>) -> Seam {
         out.push(if wraps { WRAPS } else { FORCED_WRAP });
     }
     if cells.iter().fold(0, |bits, cell| bits | cell.raw()) < 0x80 {
-        out.extend(cells.iter().map(|cell| (cell.raw() as u8).max(b' ')));
+        write_ascii(cells, out);
     } else {
         write_cells(grid, cells, out);
     }
@@ -87,6 +87,13 @@ pub fn write_cells(grid: &Grid, cells: &[Square], out: &mut Vec<u8>) {
         }
         let marks = extras.map_or(&[][..], |extras| &extras.zerowidth);
         while let Some(cell) = cells.get(index).filter(|cell| looks(cell) == looks(first)) {
+            let is_ascii = |cell: &&Square| cell.raw() >> 7 == looks(first) << 23;
+            if marks.is_empty() && is_ascii(&cell) {
+                let run = &cells[index..][..cells[index..].iter().take_while(is_ascii).count()];
+                write_ascii(run, out);
+                index += run.len();
+                continue;
+            }
             let is_pair =
                 cell.is_wide() && cells.get(index + 1).is_some_and(|next| next.is_spacer());
             // Insertion can part the halves of a wide character. Each is then a blank.
@@ -101,6 +108,11 @@ pub fn write_cells(grid: &Grid, cells: &[Square], out: &mut Vec<u8>) {
     if style != Style::default() {
         out.extend_from_slice(b"\x1b[0m");
     }
+}
+
+#[inline]
+fn write_ascii(cells: &[Square], out: &mut Vec<u8>) {
+    out.extend(cells.iter().map(|cell| (cell.raw() as u8).max(b' ')));
 }
 
 #[inline]

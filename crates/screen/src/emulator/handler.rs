@@ -133,19 +133,21 @@ impl Handler for Emulator {
         }
     }
 
-    fn input_codepoints(&mut self, codepoints: &[u32]) {
-        let width =
-            codepoints.iter().try_fold(0, |total, &codepoint| match codepoint_width(codepoint)? {
-                0 => None,
-                width => Some(total + usize::from(width)),
+    /// rio takes at once those that have a width and fit in the row.
+    fn input_codepoints(&mut self, mut codepoints: &[u32]) {
+        loop {
+            let room = if self.term.grid.cursor.should_wrap { 0 } else { self.room_in_row() };
+            let fitting = codepoints.iter().scan(room, |room, &codepoint| {
+                let width = codepoint_width(codepoint).filter(|&width| width > 0)?;
+                room.checked_sub(width.into()).map(|left| *room = left)
             });
-        if !self.term.grid.cursor.should_wrap
-            && width.is_some_and(|width| width <= self.room_in_row())
-        {
-            return self.term.input_codepoints(codepoints);
-        }
-        for &codepoint in codepoints {
-            self.input(char::from_u32(codepoint).unwrap_or(char::REPLACEMENT_CHARACTER));
+            let (run, rest) = codepoints.split_at(fitting.count());
+            if !run.is_empty() {
+                self.term.input_codepoints(run);
+            }
+            let [odd, later @ ..] = rest else { return };
+            self.input(char::from_u32(*odd).unwrap_or(char::REPLACEMENT_CHARACTER));
+            codepoints = later;
         }
     }
 
