@@ -47,7 +47,7 @@ fn the_examples_work() {
     rig.init_repository();
     let web = rig.json(&["web", "--listen", "127.0.0.1:0"]);
     let stand_ins = [
-        ("me@workstation", format!("--via \"{}\"", far.entry())),
+        ("me@workstation", format!("--via \"{}\"", far.while_it_lasts(&far.entry()))),
         ("code/api", far.path("project").display().to_string()),
         ("move fix work", format!("move fix work --to {}", far.path("moved").display())),
         ("http://127.0.0.1:7411", web["url"].as_str().unwrap().trim_end_matches('/').to_owned()),

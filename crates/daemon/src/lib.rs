@@ -67,7 +67,7 @@ pub async fn serve(home: Home, post: &Post) -> Result<()> {
     let _ = [1 << 16, 10_240]
         .into_iter()
         .find(|&limit| cotter_os::process::set_open_file_limit(limit).is_ok());
-    cotter_os::use_one_heap();
+    cotter_os::use_few_heaps();
     let listener = post.listener.try_clone()?;
     listener.set_nonblocking(true)?;
     let listener = tokio::net::UnixListener::from_std(listener)?;

@@ -23,7 +23,7 @@ use std::path::Path;
 
 /// Serves the session in `folder` until its program has ended. `launcher` will ask for the spawn.
 pub fn run(folder: &Path, launcher: UnixStream) -> io::Result<()> {
-    cotter_os::use_one_heap();
+    cotter_os::use_few_heaps();
     match start::await_spawn(folder, launcher)? {
         Some(holder) => holder.run(),
         None => Ok(()),

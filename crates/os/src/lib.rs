@@ -20,5 +20,5 @@ mod platform;
 pub use cancel::Cancel;
 pub use platform::{
     Lookout, browser, desktop_notification, give_way, logout_risk, release_free_memory,
-    use_one_heap, widen_pipe,
+    use_few_heaps, widen_pipe,
 };

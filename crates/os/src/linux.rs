@@ -189,12 +189,12 @@ pub fn release_free_memory() {
     }
 }
 
-/// Keeps further threads from getting heaps of their own, which are never handed back.
-pub fn use_one_heap() {
+/// Each heap keeps some memory for good, and with only one, threads that parse wait on its lock.
+pub fn use_few_heaps() {
     #[cfg(target_env = "gnu")]
     // SAFETY: it only sets a number in the allocator.
     unsafe {
-        libc::mallopt(libc::M_ARENA_MAX, 1);
+        libc::mallopt(libc::M_ARENA_MAX, 4);
     }
 }
 

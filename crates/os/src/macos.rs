@@ -115,7 +115,7 @@ pub fn with_short_path<T>(path: &Path, _: impl FnOnce(&Path) -> io::Result<T>) -
 
 pub fn release_free_memory() {}
 
-pub fn use_one_heap() {}
+pub fn use_few_heaps() {}
 
 /// Lowers this thread's priority.
 pub fn give_way(_steps: i32) {

@@ -16,7 +16,7 @@ impl World {
     pub fn add_host(&self, name: &str, far: &Self) {
         let cutter = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/cli/hosts/cutter.py");
         let via = format!("python3 {cutter} {} {}", far.path("").display(), far.entry());
-        self.ok(&["host", "add", name, "--via", &via]);
+        self.ok(&["host", "add", name, "--via", &far.while_it_lasts(&via)]);
     }
 
     /// Of the command that another world reaches it by.

@@ -97,6 +97,11 @@ impl World {
         format!("env -i {}", variables.collect::<Vec<_>>().join(" "))
     }
 
+    /// A host's command. Without this, a link that is made anew would start a daemon in its ruins.
+    pub fn while_it_lasts(&self, command: &str) -> String {
+        format!("test -d {} && exec {command}", self.path("home").display())
+    }
+
     pub fn shell(&self, script: &str) -> Command {
         let mut command = self.program("sh");
         command.args(["-c", script]);
