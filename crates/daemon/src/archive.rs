@@ -54,7 +54,6 @@ impl Archive {
 
         let answer = blocking(move || {
             archive.home.private("history")?;
-            // Read now, so that a price that was saved a moment ago counts.
             let broken = |_| {
                 // Its own message quotes a line, which may hold a secret, and any token may ask.
                 Problem::new(
@@ -62,6 +61,7 @@ impl Archive {
                     "config.toml has a mistake; `cotter doctor` shows it",
                 )
             };
+            // Read now, so that a price that was saved a moment ago counts.
             let prices = archive.home.config().map_err(broken)?.prices;
             question(&archive.history, &Caller { folders, only, prices, cancel })
                 .map_err(Problem::from)

@@ -27,7 +27,7 @@ use crate::archive::{Asker, Folders};
 use crate::session::{Session, State as SessionState};
 use crate::web::Connection;
 
-/// How long a request that is under way may go on after its token's session has ended; `cotter token create` makes another.
+/// How long a request that is under way may go on after its token's session has ended.
 const LAST_WORDS: Duration = Duration::from_secs(1);
 
 #[derive(Clone)]
