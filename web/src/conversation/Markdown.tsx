@@ -7,8 +7,11 @@ import { harmless } from "../ui/format";
 import { onDemand } from "../ui/onDemand";
 import { IconButton } from "../ui/parts";
 
+/** Loading the highlighter takes as long as drawing a screenful, which comes first. */
+const DRAWING_MS = 200;
+
 const Highlighted = onDemand(
-  () => import("./Highlighted"),
+  () => new Promise((resolve) => setTimeout(resolve, DRAWING_MS)).then(() => import("./Highlighted")),
   ({ code }) => code,
 );
 

@@ -27,6 +27,10 @@ const NEAR = 60;
 /** A scroll this soon after a wheel, a finger or a key is taken for theirs. */
 const GESTURE_MS = 300;
 const LAST = "last";
+/** In pixels, for rows that are not measured yet. The list's own guess is half of it, and so draws twice as many. */
+const USUAL_ROW = 90;
+/** So many last rows are drawn with the list itself, and stay while it finds its place. */
+const TAIL = 10;
 
 function useReading(source: Source, path: string): Reading {
   const [reading] = useState((): Reading => {
@@ -54,6 +58,7 @@ function Rows({
   const place = useRef({ isAtEnd: opensAtEnd, offset: 0, sizes: "", handledAt: 0, first: events[0] });
   const [isAway, setIsAway] = useState(false);
   const rows = useMemo((): (Row | typeof LAST)[] => [...rowsOf(events), LAST], [events]);
+  const tail = rows.slice(-TAIL).map((_, back) => rows.length - 1 - back);
   const isShifting = wasPrepended && place.current.first !== events[0];
 
   const stayAtEnd = (): void =>
@@ -108,6 +113,8 @@ function Rows({
           data={rows}
           shift={isShifting}
           bufferSize={300}
+          itemSize={USUAL_ROW}
+          keepMounted={opensAtEnd && !isAway ? tail : undefined}
           onScroll={onScroll}
           onResize={stayAtEnd}
           tabIndex={0}

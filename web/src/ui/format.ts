@@ -2,6 +2,10 @@ import type { Card, Spend } from "../api/types";
 import { access } from "../state/inbox";
 
 const LOCALE = "en";
+// Making a format costs far more than using one.
+const MOMENT = { month: "short", day: "numeric", hour: "numeric", minute: "2-digit" } as const;
+const THIS_YEAR = new Intl.DateTimeFormat(undefined, MOMENT);
+const OTHER_YEAR = new Intl.DateTimeFormat(undefined, { ...MOMENT, year: "numeric" });
 
 /** A `+` says that some requests have no price. */
 export function cost({ cost_usd, requests, unpriced_requests }: Spend): string {
@@ -24,8 +28,7 @@ export function counted(count: number, noun: string): string {
 
 export function moment(time: string): string {
   const date = new Date(time);
-  const year = date.getFullYear() === new Date().getFullYear() ? undefined : "numeric";
-  return date.toLocaleString(undefined, { year, month: "short", day: "numeric", hour: "numeric", minute: "2-digit" });
+  return (date.getFullYear() === new Date().getFullYear() ? THIS_YEAR : OTHER_YEAR).format(date);
 }
 
 export function lastPart(path: string): string {

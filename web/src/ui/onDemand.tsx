@@ -10,11 +10,13 @@ export function onDemand<Props extends object>(
   meanwhile?: (props: Props) => ReactNode,
 ): OnDemand<Props> {
   const loaded = new Store<ComponentType<Props> | "failed" | null>(null);
-  const load = (): void =>
-    void fetch().then(
+  const load = (): void => {
+    if (loaded.get() && loaded.get() !== "failed") return;
+    fetch().then(
       (module) => loaded.set(module.default),
       () => loaded.set("failed"),
     );
+  };
   // biome-ignore lint/correctness/noComponentHookFactories: it is only called at the top of a module
   function Demanded(props: Props): ReactNode {
     const View = useStore(loaded);
