@@ -19,7 +19,10 @@ test("a host's sessions are listed, started, read and typed into", async ({ page
     await expect(page.getByRole("main").getByText("It is pushed.")).toBeVisible();
 
     await page.getByRole("button", { name: "New session" }).first().click();
+    await expect(page.getByLabel("Agent")).toBeFocused();
+    await page.getByLabel("Machine").focus();
     await page.getByLabel("Machine").selectOption("far");
+    await expect(page.getByLabel("Machine")).toBeFocused();
     await page.getByLabel("Folder").fill("~/project");
     await page.getByLabel("Agent").selectOption("shell");
     await page.getByRole("button", { name: "Start", exact: true }).click();

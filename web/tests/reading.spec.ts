@@ -36,6 +36,16 @@ test("a transcript full of HTML, script links and remote images stays text and f
   expect(await page.evaluate("window.owned")).toBeUndefined();
 });
 
+test("no entity reorders an answer, and no input is hidden behind an empty diff", async ({ page, world }) => {
+  const agent = world.standIn("s");
+  const edits = [{ cell: "A1" }, { cell: "B2" }];
+  agent.record(prompt("go"), ...call("Sheet", { edits }, "two cells set"), answer("run &#x202e;txt.sh"));
+  await world.logIn(page, `/s/${agent.id}`);
+  await expect(page.locator(".prose")).toHaveText("run \ufffdtxt.sh");
+  await page.getByRole("button", { name: "Sheet", expanded: false }).click();
+  await expect(page.locator(".unfolded")).toContainText(/B2.*two cells set/s);
+});
+
 test("images, long output and a rewritten conversation are shown as they are", async ({ page, world }) => {
   const agent = world.standIn("s");
   const image = { type: "image", source: { type: "base64", media_type: "image/gif", data: DOT } };

@@ -7,8 +7,8 @@ const FIRST_PAUSE_MS = 100;
 const LONGEST_PAUSE_MS = 4000;
 
 export type Ends = {
-  /** Where to connect, asked anew each time. Null ends the link. */
-  target: () => Promise<string | null> | string | null;
+  /** Where to connect, asked anew each time. Null ends the link. The signal says that this attempt is given up. */
+  target: (signal: AbortSignal) => Promise<string | null> | string | null;
   onText: (text: string) => void;
   onBytes?: (bytes: Uint8Array) => void;
   onDown?: (error: unknown) => void;
@@ -18,10 +18,10 @@ export type Ends = {
 export class Link {
   private readonly ends: Ends;
   private readonly closing = new AbortController();
+  private attempt = new AbortController();
   private socket?: WebSocket;
   private timer?: number;
   private pause = FIRST_PAUSE_MS;
-  private isPausing = false;
 
   constructor(ends: Ends) {
     this.ends = ends;
@@ -47,6 +47,7 @@ export class Link {
   }
 
   private hangUp(): void {
+    this.attempt.abort();
     clearTimeout(this.timer);
     if (this.socket) this.socket.onmessage = this.socket.onclose = null;
     this.socket?.close();
@@ -60,25 +61,28 @@ export class Link {
 
   private probe(): void {
     if (document.hidden) return;
-    if (this.isPausing) this.restart();
-    else if (this.socket?.readyState === WebSocket.OPEN) {
+    // An attempt that began on another network may never end.
+    if (this.socket?.readyState !== WebSocket.OPEN) this.restart();
+    else {
       this.socket.send("");
       this.expectWithin(PROBE_MS);
     }
   }
 
   private async connect(): Promise<void> {
-    this.isPausing = false;
+    this.attempt = new AbortController();
+    const { signal } = this.attempt;
     try {
-      const target = await this.ends.target();
+      const target = await this.ends.target(signal);
+      if (signal.aborted) return;
       if (target === null) this.close();
-      else if (!this.closing.signal.aborted) this.open(target);
+      else this.open(target, signal);
     } catch (error) {
-      this.fail(error);
+      if (!signal.aborted) this.fail(error);
     }
   }
 
-  private open(target: string): void {
+  private open(target: string, signal: AbortSignal): void {
     const socket = new WebSocket(location.origin.replace("http", "ws") + target, ["cotter", `bearer.${token.get()}`]);
     let wasHeard = false;
     this.socket = socket;
@@ -92,19 +96,18 @@ export class Link {
       else if (data) this.ends.onText(data);
     };
     socket.onclose = async () => {
-      this.hangUp();
       // A page is not told why a socket was refused, so it asks in another way.
       const blocked = new Error("The connection does not open. A proxy must pass WebSockets on.");
-      const explain = () => api.GET("/v1/access").then(() => (this.pause > 8 * FIRST_PAUSE_MS ? blocked : undefined));
-      this.fail(wasHeard ? undefined : await explain().catch((error: unknown) => error));
+      const explain = () =>
+        api.GET("/v1/access", { signal }).then(() => (this.pause > 8 * FIRST_PAUSE_MS ? blocked : undefined));
+      const error = wasHeard ? undefined : await explain().catch((error: unknown) => error);
+      if (!signal.aborted) this.fail(error);
     };
   }
 
   private fail(error: unknown): void {
-    if (this.closing.signal.aborted) return;
     this.hangUp();
     this.ends.onDown?.(error);
-    this.isPausing = true;
     this.timer = setTimeout(() => this.connect(), error instanceof Refusal ? LONGEST_PAUSE_MS : this.pause);
     this.pause = Math.min(this.pause * 2, LONGEST_PAUSE_MS);
   }

@@ -2,9 +2,9 @@ import { ArrowUp, Paperclip, Square, X, Zap } from "lucide-react";
 import { type ReactNode, useRef } from "react";
 import { api, body, ofSession } from "../api/client";
 import type { Card } from "../api/types";
-import { enqueue } from "../session/outbox";
+import { enqueue, outboxOf } from "../session/outbox";
 import { hasTouch } from "../state/device";
-import { isBusy } from "../state/inbox";
+import { hasEnded, isBusy } from "../state/inbox";
 import { stored, useStore } from "../state/store";
 import { useAction } from "../state/tasks";
 import { isEnter } from "../ui/keys";
@@ -32,7 +32,8 @@ export function Composer({ card, onSend }: { card: Card; onSend: () => void }): 
   const [uploading, stopping, picker] = [useAction(), useAction(), useRef<HTMLInputElement>(null)];
   const change = (part: Partial<Draft>): void => store.set({ ...store.get(), ...part });
   const isCommand = COMMAND.test(text.trim()) && !files.length;
-  const maySend = Boolean(text.trim() || files.length) && !uploading.isRunning;
+  const maySend = Boolean(text.trim() || files.length) && !uploading.isRunning && !hasEnded(card);
+  const hasOutgoing = useStore(outboxOf(card.id)).length > 0;
 
   const send = (now: boolean): void => {
     if (!maySend) return;
@@ -43,6 +44,7 @@ export function Composer({ card, onSend }: { card: Card; onSend: () => void }): 
       command: isCommand,
     });
     store.set(BLANK);
+    uploading.clear();
     onSend();
   };
   const attach = (given: FileList | null, event?: { preventDefault: () => void }): void => {
@@ -59,11 +61,13 @@ export function Composer({ card, onSend }: { card: Card; onSend: () => void }): 
   const interrupt = (): Promise<void> =>
     stopping.run(() => api.POST("/v1/sessions/{session}/interrupt", ofSession(card.id)));
 
+  // What was not sent before the end stays, so that it can be copied.
+  if (hasEnded(card) && !text && !hasOutgoing) return null;
   return (
     <>
       <Prompts card={card} onEdit={(own) => change({ text: [own, store.get().text].filter(Boolean).join("\n\n") })} />
       <Trouble>{uploading.error ?? stopping.error}</Trouble>
-      <div className="composer">
+      <div className="composer" hidden={hasEnded(card) && !text}>
         {(files.length > 0 || uploading.isRunning || isCommand) && (
           <ul className="chips" aria-label="With the prompt">
             {files.map((file) => (
@@ -83,7 +87,7 @@ export function Composer({ card, onSend }: { card: Card; onSend: () => void }): 
         <IconButton
           icon={Paperclip}
           label="Attach files"
-          disabled={uploading.isRunning}
+          disabled={uploading.isRunning || hasEnded(card)}
           onClick={() => picker.current?.click()}
         />
         <input

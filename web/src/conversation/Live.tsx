@@ -38,14 +38,13 @@ export default function Live({ card }: { card: Card }): ReactNode {
           <p className="remark">The request that you were told of is no longer open.</p>
         )}
         <Request card={card} />
-        {hasEnded(card) ? (
+        {hasEnded(card) && (
           <p className="remark">
             This session has ended{card.exit_code ? ` with code ${card.exit_code}` : ""}.{" "}
             {card.conversation && <Link href={`/c/${encodeURIComponent(card.conversation)}`}>Resume or export it</Link>}
           </p>
-        ) : (
-          mayDrive && !worker && <Composer card={card} onSend={() => setSent(sent + 1)} />
         )}
+        {mayDrive && !worker && <Composer card={card} onSend={() => setSent(sent + 1)} />}
       </div>
     </>
   );

@@ -11,7 +11,10 @@ import { IconButton } from "../ui/parts";
 const DRAWING_MS = 200;
 
 const Highlighted = onDemand(
-  () => new Promise((resolve) => setTimeout(resolve, DRAWING_MS)).then(() => import("./Highlighted")),
+  async () => {
+    await new Promise((resolve) => setTimeout(resolve, DRAWING_MS));
+    return import("./Highlighted");
+  },
   ({ code }) => code,
 );
 
@@ -57,7 +60,8 @@ function leaf(token: Token): ReactNode {
     case "hr":
       return createElement(token.tag);
     default:
-      return token.content;
+      // Again, since entities have been decoded.
+      return harmless(token.content);
   }
 }
 

@@ -3,6 +3,7 @@ import { messageOf } from "../api/client";
 import { useStream } from "../api/link";
 import type { Card, Receipt } from "../api/types";
 import { amend, cancel, flush, type Outgoing, outboxOf } from "../session/outbox";
+import { hasEnded } from "../state/inbox";
 import { useStore } from "../state/store";
 import { useAction } from "../state/tasks";
 import { harmless, withFileNames } from "../ui/format";
@@ -20,8 +21,9 @@ const STATES: Record<Receipt["state"], State> = {
   cancelled: "Cancelled",
 };
 
-function stateOf({ own, receipt }: Shown): State {
-  return receipt ? STATES[receipt.state] : own?.error ? "Failed" : "Sending";
+function stateOf({ own, receipt }: Shown, card: Card): State {
+  if (!receipt) return own?.error ? "Failed" : "Sending";
+  return receipt.state === "queued" && hasEnded(card) ? "Failed" : STATES[receipt.state];
 }
 
 /** What has become of this device's prompts, and those of others that wait. */
@@ -39,7 +41,8 @@ export function Prompts({ card, onEdit }: { card: Card; onEdit: (text: string) =
   const isSpent = ({ own, receipt }: Shown, index: number): boolean =>
     receipt
       ? receipt.state === "cancelled" ||
-        (receipt.state === "delivered" && (index < mine.length - 1 || card.turn > (receipt.turn ?? card.turn)))
+        (receipt.state === "delivered" &&
+          (index < mine.length - 1 || hasEnded(card) || card.turn > (receipt.turn ?? card.turn)))
       : Boolean(own?.id && receipts?.[0] && Date.parse(receipts[0].created_at) > own.triedAt + 600_000);
   const spent = mine.find(isSpent)?.own?.key;
   useEffect(() => void (spent && amend(session, spent, null)), [session, spent]);
@@ -54,7 +57,7 @@ export function Prompts({ card, onEdit }: { card: Card; onEdit: (text: string) =
     flush(session);
   };
   const button = (label: string, act: () => Promise<void>): ReactNode => (
-    <button type="button" className="quiet" onClick={() => action.run(act)}>
+    <button type="button" className="quiet" disabled={action.isRunning} onClick={() => action.run(act)}>
       {label}
     </button>
   );
@@ -62,7 +65,7 @@ export function Prompts({ card, onEdit }: { card: Card; onEdit: (text: string) =
     <>
       <ul className="prompts" aria-label="Prompts" aria-live="polite">
         {[...(others ?? []).map((receipt): Shown => ({ receipt })), ...mine].map((shown) => {
-          const [{ own, receipt }, state] = [shown, stateOf(shown)];
+          const [{ own, receipt }, state] = [shown, stateOf(shown, card)];
           if (state === "Cancelled") return null;
           const why = own?.error ?? (state === "Queued" ? null : receipt?.reason);
           return (

@@ -60,8 +60,8 @@ export function changesOf(input: unknown): DiffLine[] {
     return linesOf(patch.replace(/^--- .*\n\+\+\+ (.*)$/gm, "File: $1").replace(/^\*\*\* (Begin|End) Patch\n?/gm, ""));
   }
   const edits = Array.isArray(fields.edits) ? fields.edits : [input];
-  return edits.flatMap((edit, index) => [
-    ...(index ? [{ kind: "note", text: "⋯" } as const] : []),
-    ...replacement(edit),
-  ]);
+  const parts = edits.map(replacement);
+  // A diff takes the place of the input, so it must hold all of it.
+  if (parts.some((lines) => !lines.length)) return [];
+  return parts.flatMap((lines, index) => (index ? [{ kind: "note", text: "⋯" } as const, ...lines] : lines));
 }

@@ -59,7 +59,7 @@ export class Feed extends Store<Loaded> {
   /** Returns what ends it. */
   follow(): () => void {
     this.link = new Link({
-      target: () => this.catchUp(),
+      target: (signal) => this.catchUp(signal),
       onText: (text) => {
         const page: Page | Problem = JSON.parse(text);
         if ("events" in page) this.append(page);
@@ -121,12 +121,14 @@ export class Feed extends Store<Loaded> {
     return { after: this.cursor, recent: isPlaced ? undefined : FIRST_MESSAGES, limit: LIMIT };
   }
 
-  private read(asked: Query): Promise<Page> {
+  private read(asked: Query, signal?: AbortSignal): Promise<Page> {
     const { of, id, worker } = this.source;
     const query = { types: TYPES, ...asked, worker, wait: "none" as const };
     return of === "session"
-      ? body(api.GET("/v1/sessions/{session}/events", { params: { path: { session: id }, query } }))
-      : body(api.GET("/v1/conversations/{conversation}/events", { params: { path: { conversation: id }, query } }));
+      ? body(api.GET("/v1/sessions/{session}/events", { params: { path: { session: id }, query }, signal }))
+      : body(
+          api.GET("/v1/conversations/{conversation}/events", { params: { path: { conversation: id }, query }, signal }),
+        );
   }
 
   private async readAll(query: Query): Promise<Event[]> {
@@ -137,8 +139,8 @@ export class Feed extends Store<Loaded> {
   }
 
   /** Returns where the rest streams from, if more is wanted. */
-  private async catchUp(): Promise<string | null> {
-    const page = await this.read(this.onward()).catch((error: unknown) => {
+  private async catchUp(signal: AbortSignal): Promise<string | null> {
+    const page = await this.read(this.onward(), signal).catch((error: unknown) => {
       if (error instanceof Refusal && ["stale_cursor", "invalid"].includes(error.code)) this.cursor = undefined;
       throw error;
     });

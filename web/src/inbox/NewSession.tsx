@@ -20,6 +20,10 @@ export function showStarted(session: Omit<Card, "project" | "since">, replace = 
   navigate(`/s/${session.id}`, { replace });
 }
 
+function takeFocus(element: HTMLElement | null): void {
+  element?.focus();
+}
+
 export function NewSession({ onClose }: { onClose: () => void }): ReactNode {
   const action = useAction();
   useBackToClose(onClose);
@@ -57,7 +61,7 @@ export function NewSession({ onClose }: { onClose: () => void }): ReactNode {
     onClose();
   };
   return (
-    <Dialog title="New session" onClose={onClose}>
+    <Dialog title="New session" onClose={onClose} holdsWriting>
       {hosts.length > 0 && (
         <label>
           Machine
@@ -83,11 +87,7 @@ export function NewSession({ onClose }: { onClose: () => void }): ReactNode {
             <div className="pair">
               <label>
                 Agent
-                <select
-                  name="agent"
-                  defaultValue={last.get().agent}
-                  ref={(select) => void (select?.form?.contains(document.activeElement) || select?.focus())}
-                >
+                <select name="agent" defaultValue={last.get().agent} ref={takeFocus}>
                   {all.map(({ name }) => (
                     <option key={name}>{name}</option>
                   ))}

@@ -1,6 +1,6 @@
 import { ArrowLeft, Ellipsis, Info, SearchX } from "lucide-react";
 import { type ReactNode, useState } from "react";
-import { Link } from "wouter";
+import { Link, Redirect } from "wouter";
 import { navigate } from "wouter/use-browser-location";
 import { onHost } from "../api/address";
 import { api, messageOf, ofSession } from "../api/client";
@@ -139,6 +139,8 @@ export function SessionView({ wanted, tab }: { wanted: string; tab?: string }): 
       </Empty>
     );
   }
+  // A name may change, or pass to another session.
+  if (card.id !== wanted) return <Redirect to={`/s/${card.id}${tab ? `/${tab}` : ""}${location.search}`} replace />;
   if (!opensWith) setOpensWith(card.agent ? "conversation" : "terminal");
   const shown = tab ?? opensWith;
   const View = shown === "terminal" ? Terminal : shown === "changes" ? Changes : Conversation;

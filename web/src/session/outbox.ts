@@ -2,7 +2,7 @@
 
 import { api, body, messageOf, Refusal } from "../api/client";
 import type { NewPrompt } from "../api/types";
-import { outage } from "../state/inbox";
+import { recoveries } from "../state/inbox";
 import { type Store, stored } from "../state/store";
 
 export type Outgoing = {
@@ -31,7 +31,7 @@ export function amend(session: string, key: string, change: Partial<Outgoing> | 
 
 function pause(): Promise<void> {
   return new Promise((resolve) => {
-    const stop = outage.subscribe(() => outage.get() ?? resolve());
+    const stop = recoveries.subscribe(resolve);
     setTimeout(() => {
       stop();
       resolve();
@@ -70,16 +70,11 @@ export async function flush(session: string): Promise<void> {
 
 /** Sends what an earlier page has left, now and after each outage. Returns what ends it. */
 export function followOutboxes(): () => void {
-  let wasDown = true;
-  const follow = (): void => {
-    const isDown = outage.get() !== null;
-    if (wasDown && !isDown) {
-      for (const key of Object.keys(localStorage)) if (key.startsWith(KEY_START)) flush(key.slice(KEY_START.length));
-    }
-    wasDown = isDown;
+  const flushAll = (): void => {
+    for (const key of Object.keys(localStorage)) if (key.startsWith(KEY_START)) flush(key.slice(KEY_START.length));
   };
-  follow();
-  return outage.subscribe(follow);
+  flushAll();
+  return recoveries.subscribe(flushAll);
 }
 
 export function enqueue(session: string, prompt: NewPrompt): void {

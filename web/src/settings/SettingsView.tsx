@@ -1,7 +1,7 @@
 import type { ReactNode } from "react";
 import { api, body, token } from "../api/client";
 import type { Access } from "../api/types";
-import { hasTouch, type Theme, theme } from "../state/device";
+import { hasTouch, startWorker, type Theme, theme } from "../state/device";
 import { access, useRights } from "../state/inbox";
 import { overlay } from "../state/overlay";
 import { useStore } from "../state/store";
@@ -20,7 +20,9 @@ async function togglePush({ is_subscribed, push_key }: Access): Promise<void> {
   if (!is_subscribed && (await Notification.requestPermission()) !== "granted") {
     throw new Error("This browser blocks notifications from cotter. Allow them in its settings for this site.");
   }
-  const { pushManager } = await navigator.serviceWorker.ready;
+  const { pushManager } = await startWorker().catch(() => {
+    throw new Error("Pushes need a service worker, which did not start. This device must trust cotter's certificate.");
+  });
   // One that is left from another key would refuse the new one.
   await (await pushManager.getSubscription())?.unsubscribe();
   const made = is_subscribed

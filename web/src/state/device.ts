@@ -8,11 +8,13 @@ export const hasTouch = matchMedia("(pointer: coarse)").matches;
 
 type Policies = { createPolicy: (name: string, rules: object) => { createScriptURL: (url: string) => string } };
 
-function startWorker(): void {
-  const rules = { createScriptURL: () => "/worker.js" };
-  const policy = (window as { trustedTypes?: Policies }).trustedTypes?.createPolicy("worker", rules) ?? rules;
-  navigator.serviceWorker?.register(policy.createScriptURL("")).catch(() => {});
-  navigator.serviceWorker?.addEventListener("message", ({ data }: MessageEvent<string>) => navigate(data));
+const rules = { createScriptURL: () => "/worker.js" };
+const policy = (window as { trustedTypes?: Policies }).trustedTypes?.createPolicy("worker", rules) ?? rules;
+
+/** It may be called again. `ready` alone would wait for ever for a worker that was refused. */
+export async function startWorker(): Promise<ServiceWorkerRegistration> {
+  await navigator.serviceWorker.register(policy.createScriptURL(""));
+  return navigator.serviceWorker.ready;
 }
 
 export function fitToDevice(): void {
@@ -28,7 +30,8 @@ export function fitToDevice(): void {
     root.style.setProperty("--top", `${visualViewport.offsetTop}px`);
   };
   for (const type of ["resize", "scroll"]) visualViewport?.addEventListener(type, follow);
-  addEventListener("load", startWorker);
+  addEventListener("load", () => startWorker().catch(() => {}));
+  navigator.serviceWorker?.addEventListener("message", ({ data }: MessageEvent<string>) => navigate(data));
 }
 
 export function deviceName(): string {

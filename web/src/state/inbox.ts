@@ -9,6 +9,8 @@ import { keepOnlyOf, Store, useStore } from "./store";
 export const cards = new Store<ReadonlyMap<string, Card> | null>(null);
 /** Why the daemon is out of reach, if it is. */
 export const outage = new Store<string | null>(null);
+/** Counts the outages that have ended. */
+export const recoveries = new Store(0);
 export const access = new Store<Access | null>(null);
 
 /** Returns what ends it. */
@@ -31,7 +33,9 @@ export function followInbox(): () => void {
       if (isFirst) keepOnlyOf(all);
       isFirst = false;
       cards.set(all);
+      if (outage.get() === null) return;
       outage.set(null);
+      recoveries.set(recoveries.get() + 1);
     },
     onDown: (error) => outage.set(error ? messageOf(error) : "The connection was lost."),
   });

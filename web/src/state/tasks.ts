@@ -1,21 +1,21 @@
 import { useEffect, useEffectEvent, useState } from "react";
 import { messageOf } from "../api/client";
-import { outage } from "./inbox";
+import { recoveries } from "./inbox";
 import { useStore } from "./store";
 
 export type Loaded<T> = { value?: T; error?: string; isLoading: boolean; reload: () => void };
 
-/** Loads anew when `key` changes, and after an outage. The last value stays meanwhile. */
+/** Loads anew when `key` changes, and after an outage. The last value stays meanwhile, and beside an error. */
 export function useLoaded<T>(key: string, load: (signal: AbortSignal) => Promise<T>): Loaded<T> {
   const [round, setRound] = useState(0);
-  const wanted = `${key} ${round} ${useStore(outage) === null}`;
+  const wanted = `${key} ${round} ${useStore(recoveries)}`;
   const [result, setResult] = useState<{ of?: string; value?: T; error?: string }>({});
   const begin = useEffectEvent(load);
   useEffect(() => {
     const leaving = new AbortController();
     begin(leaving.signal).then(
       (value) => leaving.signal.aborted || setResult({ of: wanted, value }),
-      (error) => leaving.signal.aborted || setResult({ of: wanted, error: messageOf(error) }),
+      (error) => leaving.signal.aborted || setResult(({ value }) => ({ of: wanted, value, error: messageOf(error) })),
     );
     return () => leaving.abort();
   }, [wanted]);
@@ -29,16 +29,20 @@ export type Action = {
   error?: string;
 };
 
+/** Runs may overlap. It is running until the last has ended. */
 export function useAction(): Action {
-  const [state, setState] = useState<{ isRunning: boolean; error?: string }>({ isRunning: false });
+  const [running, setRunning] = useState(0);
+  const [error, setError] = useState<string>();
+  const clear = (): void => setError(undefined);
   const run = async (work: () => Promise<unknown>): Promise<void> => {
-    setState({ isRunning: true });
+    clear();
+    setRunning((count) => count + 1);
     try {
       await work();
-      setState({ isRunning: false });
     } catch (error) {
-      setState({ isRunning: false, error: messageOf(error) });
+      setError(messageOf(error));
     }
+    setRunning((count) => count - 1);
   };
-  return { ...state, run, clear: () => setState({ isRunning: false }) };
+  return { run, clear, isRunning: running > 0, error };
 }

@@ -57,16 +57,42 @@ export function Failure({ message, retry }: { message: string; retry?: () => voi
 type AwaitedProps<T> = { loaded: Loaded<T>; meanwhile?: ReactNode; children: (value: T) => ReactNode };
 
 export function Awaited<T>({ loaded, meanwhile, children }: AwaitedProps<T>): ReactNode {
-  if (loaded.value !== undefined) return children(loaded.value);
-  if (loaded.error && !loaded.isLoading) return <Failure message={loaded.error} retry={loaded.reload} />;
-  return <Loading>{meanwhile}</Loading>;
+  const error = !loaded.isLoading && loaded.error;
+  if (loaded.value === undefined)
+    return error ? <Failure message={error} retry={loaded.reload} /> : <Loading>{meanwhile}</Loading>;
+  return (
+    <>
+      {error && (
+        <Trouble>
+          {error}{" "}
+          <button type="button" className="quiet" onClick={loaded.reload}>
+            Try again
+          </button>
+        </Trouble>
+      )}
+      {children(loaded.value)}
+    </>
+  );
 }
 
-export function Dialog(props: { title: string; onClose: () => void; children: ReactNode }): ReactNode {
+type DialogProps = {
+  title: string;
+  onClose: () => void;
+  /** Then a tap beside it, as to put a phone's keyboard away, does not close it. */
+  holdsWriting?: boolean;
+  children: ReactNode;
+};
+
+export function Dialog(props: DialogProps): ReactNode {
   const [dialog, id] = [useRef<HTMLDialogElement>(null), useId()];
   useEffect(() => dialog.current?.showModal(), [dialog]);
   return (
-    <dialog ref={dialog} aria-labelledby={id} onClose={props.onClose} closedby="any">
+    <dialog
+      ref={dialog}
+      aria-labelledby={id}
+      onClose={props.onClose}
+      closedby={props.holdsWriting ? "closerequest" : "any"}
+    >
       <h2 id={id}>{props.title}</h2>
       {props.children}
     </dialog>

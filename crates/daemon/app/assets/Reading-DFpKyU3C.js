@@ -1,1 +1,0 @@
-import{G as e,K as t,S as n,dt as r,mt as i}from"./index-Bl7s6YVR.js";var a=i(r(),1),o=n();function s(){let[n,r]=a.useState();return a.useEffect(()=>{let n=setInterval(()=>t(e.GET(`/v1/index`)).then(r,()=>{}),700);return()=>clearInterval(n)},[]),n?.total?o.jsxs(`label`,{children:[`Reading transcripts… `,o.jsx(`progress`,{value:n.done,max:n.total})]}):`Loading…`}export{s as t};
