@@ -120,8 +120,3 @@ export function useStream<T>(target: string | null, onMessage: (message: T) => v
     return () => link.close();
   }, [target]);
 }
-
-export function withQuery(path: string, query: Record<string, string | number | null | undefined>): string {
-  const given = Object.entries(query).flatMap(([name, value]) => (value == null ? [] : [[name, String(value)]]));
-  return given.length ? `${path}?${new URLSearchParams(given)}` : path;
-}

@@ -1,5 +1,6 @@
 import { type ReactNode, useEffect, useState } from "react";
 import { Link, useSearchParams } from "wouter";
+import { conversationPath } from "../api/address";
 import { useStream } from "../api/link";
 import type { Card, Reply } from "../api/types";
 import { Request } from "../session/Request";
@@ -41,7 +42,7 @@ export default function Live({ card }: { card: Card }): ReactNode {
         {hasEnded(card) && (
           <p className="remark">
             This session has ended{card.exit_code ? ` with code ${card.exit_code}` : ""}.{" "}
-            {card.conversation && <Link href={`/c/${encodeURIComponent(card.conversation)}`}>Resume or export it</Link>}
+            {card.conversation && <Link href={conversationPath(card, card.conversation)}>Resume or export it</Link>}
           </p>
         )}
         {mayDrive && !worker && <Composer card={card} onSend={() => setSent(sent + 1)} />}

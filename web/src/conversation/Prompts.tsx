@@ -1,8 +1,7 @@
-import { type ReactNode, useEffect, useState } from "react";
+import { type ReactNode, useEffect } from "react";
 import { messageOf } from "../api/client";
-import { useStream } from "../api/link";
 import type { Card, Receipt } from "../api/types";
-import { amend, cancel, flush, type Outgoing, outboxOf } from "../session/outbox";
+import { amend, cancel, flush, type Outgoing, outboxOf, useReceipts } from "../session/outbox";
 import { hasEnded } from "../state/inbox";
 import { useStore } from "../state/store";
 import { useAction } from "../state/tasks";
@@ -29,11 +28,10 @@ function stateOf({ own, receipt }: Shown, card: Card): State {
 /** What has become of this device's prompts, and those of others that wait. */
 export function Prompts({ card, onEdit }: { card: Card; onEdit: (text: string) => void }): ReactNode {
   const [outbox, action, session] = [useStore(outboxOf(card.id)), useAction(), card.id];
-  const [receipts, setReceipts] = useState<Receipt[]>();
-  useStream<Receipt[]>(`/v1/sessions/${session}/prompts`, setReceipts);
+  const receipts = useReceipts(session);
 
-  const mine = outbox.map((own): Shown => ({ own, receipt: receipts?.find(({ id }) => id === own.id) }));
-  const others = receipts?.filter(
+  const mine = outbox.map((own): Shown => ({ own, receipt: receipts.find(({ id }) => id === own.id) }));
+  const others = receipts.filter(
     (receipt) =>
       STATES[receipt.state] === "Queued" && !outbox.some((own) => own.id === receipt.id || !(own.id || own.error)),
   );
@@ -43,7 +41,7 @@ export function Prompts({ card, onEdit }: { card: Card; onEdit: (text: string) =
       ? receipt.state === "cancelled" ||
         (receipt.state === "delivered" &&
           (index < mine.length - 1 || hasEnded(card) || card.turn > (receipt.turn ?? card.turn)))
-      : Boolean(own?.id && receipts?.[0] && Date.parse(receipts[0].created_at) > own.triedAt + 600_000);
+      : Boolean(own?.id && receipts[0] && Date.parse(receipts[0].created_at) > own.triedAt + 600_000);
   const spent = mine.find(isSpent)?.own?.key;
   useEffect(() => void (spent && amend(session, spent, null)), [session, spent]);
 
@@ -64,7 +62,7 @@ export function Prompts({ card, onEdit }: { card: Card; onEdit: (text: string) =
   return (
     <>
       <ul className="prompts" aria-label="Prompts" aria-live="polite">
-        {[...(others ?? []).map((receipt): Shown => ({ receipt })), ...mine].map((shown) => {
+        {[...others.map((receipt): Shown => ({ receipt })), ...mine].map((shown) => {
           const [{ own, receipt }, state] = [shown, stateOf(shown, card)];
           if (state === "Cancelled") return null;
           const why = own?.error ?? (state === "Queued" ? null : receipt?.reason);

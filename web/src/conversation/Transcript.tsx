@@ -2,7 +2,7 @@ import { ArrowDown, ArrowLeft, Bot, MessagesSquare } from "lucide-react";
 import { type ReactNode, useEffect, useLayoutEffect, useMemo, useRef, useState } from "react";
 import { VList, type VListHandle } from "virtua";
 import { Link, useLocation } from "wouter";
-import { withQuery } from "../api/link";
+import { conversationPath, withQuery } from "../api/address";
 import { useStore } from "../state/store";
 import "../styles/conversation.css";
 import { Empty, Failure, IconButton, Loading } from "../ui/parts";
@@ -37,7 +37,7 @@ function useReading(source: Source, path: string): Reading {
     const feed = new Feed(source);
     // A subagent's own subagents are found through its conversation.
     const base = (): string =>
-      source.worker ? `/c/${encodeURIComponent(feed.get().page?.conversation?.id ?? "")}` : path;
+      source.worker ? conversationPath(feed.owner(), feed.get().page?.conversation?.id ?? "") : path;
     return { feed, unfolded: new Map(), workerLink: (worker) => withQuery(base(), { worker }) };
   });
   useEffect(() => reading.feed.follow(), [reading]);

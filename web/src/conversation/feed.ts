@@ -1,6 +1,6 @@
-import { onHost } from "../api/address";
+import { onHost, withQuery } from "../api/address";
 import { api, body, messageOf, Refusal } from "../api/client";
-import { Link, withQuery } from "../api/link";
+import { Link } from "../api/link";
 import type { Event, Page, Problem } from "../api/types";
 import { cards } from "../state/inbox";
 import { Store } from "../state/store";
@@ -89,10 +89,8 @@ export class Feed extends Store<Loaded> {
   }
 
   /** Fetches all of an event that was cut. */
-  async complete({ seq, cursor }: Event): Promise<void> {
-    const whole = (await this.readAll({ upto: cursor, recent: 1, types: this.typeOf(seq) })).findLast(
-      (own) => own.seq === seq,
-    );
+  async complete({ seq, cursor, type }: Event): Promise<void> {
+    const whole = (await this.readAll({ upto: cursor, recent: 1, types: type })).findLast((own) => own.seq === seq);
     this.set({
       ...this.get(),
       events: this.get().events.map((own) => (own.cursor === cursor && whole) || own),
@@ -102,17 +100,16 @@ export class Feed extends Store<Loaded> {
 
   images({ seq, cursor }: Event): Promise<string[]> {
     const after = this.get().events.findLast((own) => own.seq < seq)?.cursor;
-    const { of, id } = this.source;
-    const host = of === "session" ? cards.get()?.get(id)?.host : id.match(/^(.*):/)?.[1];
     const params = {
-      path: { conversation: onHost({ host }, this.get().page?.conversation?.id ?? "") },
+      path: { conversation: onHost(this.owner(), this.get().page?.conversation?.id ?? "") },
       query: { upto: cursor, after },
     };
     return body(api.GET("/v1/conversations/{conversation}/images", { params }));
   }
 
-  private typeOf(seq: number): string | undefined {
-    return this.get().events.find((own) => own.seq === seq)?.type;
+  owner(): { host?: string | null } {
+    const { of, id } = this.source;
+    return { host: of === "session" ? cards.get()?.get(id)?.host : id.match(/^(.*):/)?.[1] };
   }
 
   private onward(): Query {

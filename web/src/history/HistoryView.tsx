@@ -2,14 +2,13 @@ import { History, Search, SearchX } from "lucide-react";
 import { type ReactNode, useEffect, useRef, useState } from "react";
 import { VList } from "virtua";
 import { Link, useSearchParams } from "wouter";
-import { onHost } from "../api/address";
+import { conversationPath, withQuery } from "../api/address";
 import { api, body } from "../api/client";
-import { withQuery } from "../api/link";
 import type { Hit, Summary } from "../api/types";
 import { hasTouch } from "../state/device";
 import { useLoaded } from "../state/tasks";
 import "../styles/pages.css";
-import { cost, counted, harmless, lastPart, moment } from "../ui/format";
+import { cost, counted, dotted, harmless, lastPart, moment } from "../ui/format";
 import { Awaited, Empty, Trouble } from "../ui/parts";
 import { Reading } from "./Reading";
 
@@ -34,12 +33,12 @@ function Past({ summary }: { summary: Summary }): ReactNode {
     counted(messages, "message"),
   ];
   return (
-    <Link href={`/c/${encodeURIComponent(onHost(summary, id))}`} className="entry">
+    <Link href={conversationPath(summary, id)} className="entry">
       <b>{harmless(name ?? title ?? "Untitled")}</b>
       <span className="figure">{cost(summary)}</span>
       <span className="facts">
         {running && <span className="status ready">Running</span>}
-        <span>{facts.filter(Boolean).join(" · ")}</span>
+        <span>{dotted(facts)}</span>
       </span>
     </Link>
   );
@@ -59,7 +58,7 @@ function Found({ hit }: { hit: Hit }): ReactNode {
   ];
   return (
     <Link
-      href={withQuery(`/c/${encodeURIComponent(onHost(hit, hit.worker ?? hit.conversation))}`, {
+      href={withQuery(conversationPath(hit, hit.worker ?? hit.conversation), {
         at: hit.cursor,
         seq: hit.seq,
       })}
@@ -70,7 +69,7 @@ function Found({ hit }: { hit: Hit }): ReactNode {
         {cuts.slice(1).map((end, index) => (index % 2 ? <mark key={end}>{part(index)}</mark> : part(index)))}
       </span>
       <span className="facts">
-        <span>{facts.filter(Boolean).join(" · ")}</span>
+        <span>{dotted(facts)}</span>
       </span>
     </Link>
   );

@@ -1,13 +1,13 @@
 import { ArrowLeft, Download } from "lucide-react";
 import type { ReactNode } from "react";
 import { Link, useSearchParams } from "wouter";
-import { onHost } from "../api/address";
+import { conversationPath, onHost } from "../api/address";
 import { api, body } from "../api/client";
 import { Transcript } from "../conversation/Transcript";
 import { showStarted } from "../inbox/NewSession";
 import { useRights } from "../state/inbox";
 import { useAction, useLoaded } from "../state/tasks";
-import { cost, fromHome, harmless } from "../ui/format";
+import { cost, dotted, fromHome, harmless } from "../ui/format";
 import { IconButton, Menu, Trouble } from "../ui/parts";
 
 const FORMATS = { md: "Markdown", html: "HTML", json: "JSON" };
@@ -44,10 +44,8 @@ export default function PastView({ id }: { id: string }): ReactNode {
         <hgroup>
           <h1>{harmless(summary?.name ?? summary?.title ?? "Conversation")}</h1>
           <p className="facts">
-            {summary?.parent && (
-              <Link href={`/c/${encodeURIComponent(onHost(summary, summary.parent))}`}>Its parent</Link>
-            )}
-            <span>{facts.filter(Boolean).join(" · ")}</span>
+            {summary?.parent && <Link href={conversationPath(summary, summary.parent)}>Its parent</Link>}
+            <span>{dotted(facts)}</span>
           </p>
         </hgroup>
         {summary?.session ? (

@@ -5,8 +5,9 @@ import { Request } from "../session/Request";
 import { cards, inOrder, isAwake, isBusy, sectionsOf } from "../state/inbox";
 import { overlay } from "../state/overlay";
 import { useStore } from "../state/store";
-import { counted, harmless, lastPart } from "../ui/format";
-import { Elapsed, Empty, Loading } from "../ui/parts";
+import { counted, lastPart, titleOf } from "../ui/format";
+import { Empty, Loading } from "../ui/parts";
+import { Elapsed } from "../ui/Status";
 
 /** Beside the list, on a wide screen: every open request, to be answered in place. */
 export function Overview(): ReactNode {
@@ -37,8 +38,8 @@ export function Overview(): ReactNode {
           {sections.waiting.map((card) => (
             <section key={card.id}>
               <p className="byline">
-                <Link href={`/s/${card.id}`}>{harmless(card.topic ?? card.name)}</Link> {lastPart(card.project)} ·
-                waiting <Elapsed since={card.since} />
+                <Link href={`/s/${card.id}`}>{titleOf(card)}</Link> {lastPart(card.project)} · waiting{" "}
+                <Elapsed since={card.since} />
               </p>
               <Request card={card} />
             </section>

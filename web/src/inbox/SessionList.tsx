@@ -5,8 +5,9 @@ import type { Card } from "../api/types";
 import { cards, isAsleep, isAwake, needsPerson, sectionsOf, useRights } from "../state/inbox";
 import { overlay } from "../state/overlay";
 import { useStore } from "../state/store";
-import { cost, fromHome, harmless, lastPart, worktreeOf } from "../ui/format";
-import { Empty, IconButton, Loading, Status } from "../ui/parts";
+import { cost, dotted, fromHome, harmless, lastPart, titleOf, worktreeOf } from "../ui/format";
+import { Empty, IconButton, Loading } from "../ui/parts";
+import { Status } from "../ui/Status";
 
 const Entry = memo(function Entry({ card, isOpen }: { card: Card; isOpen: boolean }): ReactNode {
   const line =
@@ -24,12 +25,12 @@ const Entry = memo(function Entry({ card, isOpen }: { card: Card; isOpen: boolea
   return (
     <li>
       <Link href={`/s/${card.id}`} className="entry" aria-current={isOpen ? "page" : undefined}>
-        <b>{harmless(card.topic ?? card.name)}</b>
+        <b>{titleOf(card)}</b>
         <span className="figure">{card.usage && cost(card.usage)}</span>
         <span className="line">{harmless(line)}</span>
         <span className="facts">
           <Status card={card} />
-          <span>{facts.filter((fact) => fact && fact !== (card.topic ?? card.name)).join(" · ")}</span>
+          <span>{dotted(facts.filter((fact) => fact !== (card.topic ?? card.name)))}</span>
         </span>
       </Link>
     </li>

@@ -1,12 +1,13 @@
 import { type KeyboardEvent, type ReactNode, useState } from "react";
 import { navigate } from "wouter/use-browser-location";
-import { onHost } from "../api/address";
-import { withQuery } from "../api/link";
+import { onHost, withQuery } from "../api/address";
 import type { Card } from "../api/types";
 import { cards, inOrder, sectionsOf } from "../state/inbox";
 import { useStore } from "../state/store";
-import { harmless, lastPart } from "../ui/format";
-import { Dialog, Status } from "../ui/parts";
+import { lastPart, titleOf } from "../ui/format";
+import { isEnter } from "../ui/keys";
+import { Dialog } from "../ui/parts";
+import { Status } from "../ui/Status";
 
 type Place = { href: string; label: string; hint?: string; card?: Card };
 
@@ -16,7 +17,7 @@ const VIEWS: Place[] = ["History", "Usage", "Settings"].map((label) => ({ href: 
 function placesFor(typed: string, all: Card[]): Place[] {
   const ofCard = (card: Card): Place => ({
     href: `/s/${card.id}`,
-    label: harmless(card.topic ?? card.name),
+    label: titleOf(card),
     hint: `${onHost(card, card.name)} · ${lastPart(card.project)}`,
     card,
   });
@@ -40,7 +41,7 @@ export function Switcher({ onClose }: { onClose: () => void }): ReactNode {
     navigate(place.href);
   };
   const press = (event: KeyboardEvent): void => {
-    if (event.key === "Enter" && chosen && !event.nativeEvent.isComposing) go(chosen);
+    if (isEnter(event) && chosen) go(chosen);
     else if (event.key === "ArrowDown" || event.key === "ArrowUp") setMoves(moves + (event.key === "ArrowUp" ? -1 : 1));
     else return;
     event.preventDefault();

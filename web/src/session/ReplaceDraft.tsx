@@ -1,14 +1,11 @@
-import { type ReactNode, useState } from "react";
-import { useStream } from "../api/link";
-import type { Receipt } from "../api/types";
+import type { ReactNode } from "react";
 import { useStore } from "../state/store";
 import type { Action } from "../state/tasks";
-import { outboxOf, sendOverDraft } from "./outbox";
+import { outboxOf, sendOverDraft, useReceipts } from "./outbox";
 
 /** Only for a prompt of this device, since a receipt has just the start of its text. */
 export function ReplaceDraft({ session, action }: { session: string; action: Action }): ReactNode {
-  const [receipts, setReceipts] = useState<Receipt[]>([]);
-  useStream<Receipt[]>(`/v1/sessions/${session}/prompts`, setReceipts);
+  const receipts = useReceipts(session);
   const held = useStore(outboxOf(session)).find((own) =>
     receipts.some(({ id, state }) => id === own.id && state === "queued"),
   );

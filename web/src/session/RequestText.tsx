@@ -1,5 +1,6 @@
 import { type ReactNode, useEffect, useRef, useState } from "react";
-import { useStream, withQuery } from "../api/link";
+import { withQuery } from "../api/address";
+import { useStream } from "../api/link";
 import type { Attention, Card, Event, Page, Problem } from "../api/types";
 import { harmless } from "../ui/format";
 import { fillsScreen, isCutByAgent, showsPartOf, textOf } from "./dialog";

@@ -2,14 +2,15 @@ import { ArrowLeft, Ellipsis, Info, SearchX } from "lucide-react";
 import { type ReactNode, useState } from "react";
 import { Link, Redirect } from "wouter";
 import { navigate } from "wouter/use-browser-location";
-import { onHost } from "../api/address";
+import { conversationPath, onHost } from "../api/address";
 import { api, messageOf, ofSession } from "../api/client";
 import type { Card } from "../api/types";
 import { hasEnded, isAsleep, isAwake, useCard, useRights } from "../state/inbox";
 import { type Action, useAction } from "../state/tasks";
-import { cost, fromHome, harmless, worktreeOf } from "../ui/format";
+import { cost, dotted, fromHome, harmless, titleOf, worktreeOf } from "../ui/format";
 import { onDemand } from "../ui/onDemand";
-import { Dialog, Empty, Loading, Menu, Status, Trouble } from "../ui/parts";
+import { Dialog, Empty, Loading, Menu, Trouble } from "../ui/parts";
+import { Status } from "../ui/Status";
 import { Asleep } from "./Asleep";
 import { putToSleep } from "./sleep";
 
@@ -86,17 +87,15 @@ function Heading({ card, sleeping }: { card: Card; sleeping: Action }): ReactNod
         <ArrowLeft />
       </Link>
       <hgroup>
-        <h1>{harmless(card.topic ?? card.name)}</h1>
+        <h1>{titleOf(card)}</h1>
         <p className="facts">
           <Status card={card} />
-          <span>{facts.filter(Boolean).join(" · ")}</span>
+          <span>{dotted(facts)}</span>
         </p>
       </hgroup>
       {(mayDrive || card.conversation) && (
         <Menu icon={Ellipsis} label="Session actions">
-          {card.conversation && (
-            <Link href={`/c/${encodeURIComponent(onHost(card, card.conversation))}`}>Open in history</Link>
-          )}
+          {card.conversation && <Link href={conversationPath(card, card.conversation)}>Open in history</Link>}
           {mayDrive && isAwake(card) && (
             <button type="button" disabled={sleeping.isRunning} onClick={() => sleeping.run(() => putToSleep(card.id))}>
               Sleep

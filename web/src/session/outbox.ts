@@ -1,7 +1,9 @@
 // Prompts from the moment that they are sent. Each has a key, so that sending it again cannot double it.
 
+import { useState } from "react";
 import { api, body, messageOf, Refusal } from "../api/client";
-import type { NewPrompt } from "../api/types";
+import { useStream } from "../api/link";
+import type { NewPrompt, Receipt } from "../api/types";
 import { recoveries } from "../state/inbox";
 import { type Store, stored } from "../state/store";
 
@@ -22,6 +24,13 @@ const sending = new Set<string>();
 
 export function outboxOf(session: string): Store<Outgoing[]> {
   return stored<Outgoing[]>(KEY_START + session, []);
+}
+
+/** What the daemon says of the prompts that wait, and of the last twenty. */
+export function useReceipts(session: string): Receipt[] {
+  const [receipts, setReceipts] = useState<Receipt[]>([]);
+  useStream(`/v1/sessions/${session}/prompts`, setReceipts);
+  return receipts;
 }
 
 export function amend(session: string, key: string, change: Partial<Outgoing> | null): void {

@@ -3,7 +3,7 @@ import { api, body, token } from "../api/client";
 import type { Grant, Invitation } from "../api/types";
 import { access } from "../state/inbox";
 import { useAction, useLoaded } from "../state/tasks";
-import { moment } from "../ui/format";
+import { dotted, moment } from "../ui/format";
 import { Awaited, Dialog, Trouble } from "../ui/parts";
 
 function Pairing({
@@ -52,7 +52,7 @@ function describe({ kind, session, read_only, used_at, expires_at }: Grant): str
     used_at && `used ${moment(used_at)}`,
     expires_at && `until ${moment(expires_at)}`,
   ];
-  return facts.filter(Boolean).join(" · ");
+  return dotted(facts);
 }
 
 export function Devices(): ReactNode {

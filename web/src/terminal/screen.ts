@@ -1,6 +1,7 @@
 import { Unicode11Addon } from "@xterm/addon-unicode11";
 import { Terminal } from "@xterm/xterm";
-import { Link, withQuery } from "../api/link";
+import { withQuery } from "../api/address";
+import { Link } from "../api/link";
 import type { TerminalNews, TerminalOrder } from "../api/types";
 import { hasTouch } from "../state/device";
 import { Store } from "../state/store";
@@ -42,7 +43,6 @@ export class Screen extends Store<Standing> {
       allowProposedApi: true,
       disableStdin: isReadOnly,
       fontFamily: getComputedStyle(frame).fontFamily,
-
       scrollback: 10_000,
       theme: { background: "#121110", foreground: "#e8e4dc", cursor: "#fb923c", selectionBackground: "#5a5348" },
     });

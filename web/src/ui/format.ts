@@ -35,6 +35,15 @@ export function lastPart(path: string): string {
   return path.split("/").findLast(Boolean) ?? path;
 }
 
+export function titleOf({ topic, name }: Card): string {
+  return harmless(topic ?? name);
+}
+
+/** Those that are known, in one line. Agents name some of them, such as branches. */
+export function dotted(facts: unknown[]): string {
+  return harmless(facts.filter(Boolean).join(" · "));
+}
+
 export function worktreeOf({ worktree }: Card): string | undefined {
   return worktree ? `worktree ${worktree}` : undefined;
 }

@@ -1,1 +1,0 @@
-import{C as e,K as t,ft as n,ht as r,q as i}from"./index-rbzP3z_l.js";var a=r(n(),1),o=e();function s(){let[e,n]=a.useState();return a.useEffect(()=>{let e=setInterval(()=>i(t.GET(`/v1/index`)).then(n,()=>{}),700);return()=>clearInterval(e)},[]),e?.total?o.jsxs(`label`,{children:[`Reading transcripts… `,o.jsx(`progress`,{value:e.done,max:e.total})]}):`Loading…`}export{s as t};

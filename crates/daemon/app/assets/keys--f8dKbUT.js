@@ -1,1 +1,0 @@
-function e(e){return e.key===`Enter`&&!e.shiftKey&&!e.nativeEvent.isComposing&&e.keyCode!==229}export{e as t};
