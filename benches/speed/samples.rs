@@ -59,6 +59,11 @@ impl Samples {
         (0..4).map(word).collect::<String>() + "\n"
     }
 
+    /// Cotter has to draw each of these, where it may pass over lines that only scroll.
+    pub fn progress_line(&mut self) -> String {
+        format!("\x1b[1G{}", self.coloured_line())
+    }
+
     pub fn frame(&mut self) -> String {
         let row = |row| format!("\x1b[{row}H\x1b[2K{}●\x1b[0m {}", self.pen(), self.sentence(12));
         format!("\x1b[?2026h{}\x1b[?2026l", (1..=40).map(row).collect::<String>())

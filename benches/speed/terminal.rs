@@ -58,6 +58,7 @@ pub fn output(_: &World) {
     let workloads = [
         ("log lines", Samples::log_line as Piece),
         ("colour and Unicode", Samples::coloured_line),
+        ("colour with cursor moves", Samples::progress_line),
         ("full redraws", Samples::frame),
     ];
     for (workload, piece) in workloads {

@@ -43,9 +43,9 @@ fn key(text: &str) -> Result<String, &'static str> {
 #[derive(Args)]
 pub struct Queue {
     pub session: String,
-    /// Take this prompt out of the queue
-    #[arg(long, value_name = "ID")]
-    pub cancel: Option<String>,
+    /// Take these prompts out of the queue
+    #[arg(long, value_name = "ID", value_delimiter = ',')]
+    pub cancel: Vec<String>,
 }
 
 #[derive(Args)]

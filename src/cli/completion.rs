@@ -20,9 +20,22 @@ fn names() -> Vec<CompletionCandidate> {
     names.into_iter().map(CompletionCandidate::new).collect()
 }
 
+fn agents() -> Vec<CompletionCandidate> {
+    cotter_agents::AGENTS.iter().map(|agent| CompletionCandidate::new(agent.name())).collect()
+}
+
+fn worktrees() -> Vec<CompletionCandidate> {
+    let all = cotter_git::Repository::around(".".as_ref()).and_then(|found| found.worktrees());
+    all.into_iter().flatten().map(|worktree| CompletionCandidate::new(worktree.name)).collect()
+}
+
 fn with_names(command: Command) -> Command {
     let offer = |argument: Arg| match argument.get_id().as_str() {
-        "session" | "sessions" | "source" => argument.add(ArgValueCandidates::new(names)),
+        "session" | "sessions" | "source" | "conversation" => {
+            argument.add(ArgValueCandidates::new(names))
+        }
+        "worktree" => argument.add(ArgValueCandidates::new(worktrees)),
+        "agent" => argument.add(ArgValueCandidates::new(agents)),
         _ => argument,
     };
     command.mut_args(offer).mut_subcommands(with_names)

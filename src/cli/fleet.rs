@@ -31,6 +31,7 @@ pub enum Worktree {
     /// Remove one, and the branch that was made for it
     #[command(alias = "remove")]
     Rm {
+        #[arg(id = "worktree", value_name = "NAME")]
         name: String,
         /// Even though that loses changes or commits
         #[arg(long)]

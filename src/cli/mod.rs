@@ -32,7 +32,8 @@ Examples:
   cotter send fix 'run the tests' --wait
 
 A SESSION is its name, its id, or the start of its id; so is a CONVERSATION. On a host it is HOST:SESSION.
-Exit status: 0 done, 1 failed, 2 wrong usage, 3 the agent needs a person, 4 not found, 124 timed out.";
+Exit status: 0 done, 1 failed, 2 wrong usage, 3 the agent needs a person, 4 not found, 124 timed out.
+The config is ~/.config/cotter/config.toml, and state is in ~/.local/state/cotter. COTTER_HOME names one folder for both.";
 
 /// Keeps coding agents alive, and turns what they write into one live conversation.
 ///

@@ -45,7 +45,7 @@ fn confirm(session: &Session, choice: &Choice) -> Result<String> {
     let verb = match choice {
         Choice::Approve => "Approve this",
         Choice::Deny { .. } => "Deny this",
-        Choice::Text { .. } => "Give your answer to this",
+        Choice::Options { .. } | Choice::Text { .. } => "Give your answer to this",
     };
     if !agrees(verb)? {
         bail!("nothing was answered");

@@ -1,5 +1,6 @@
 use std::fs::File;
 use std::io::{self, BufWriter, Write};
+use std::path::Path;
 
 use anyhow::{Context, Result};
 use cotter_api::{Client, EventsQuery, Wait};
@@ -10,15 +11,20 @@ use cotter_session::Home;
 use super::history::with_progress;
 use super::pages::{Extent, Pages};
 use crate::cli::Export;
-use crate::failure::say;
+use crate::failure::{Usage, say};
 use crate::show::{self, Format};
 
 pub async fn run(home: &Home, daemon: &Client, export: Export, format: Format) -> Result<()> {
-    let by_ending = || export.output.as_ref()?.extension()?.to_str()?.parse().ok();
-    let format = export
-        .format
-        .or((format == Format::Json).then_some(cotter_export::Format::Json))
-        .or_else(by_ending);
+    let asked = export.format.or((format == Format::Json).then_some(cotter_export::Format::Json));
+    let format = match (asked, export.output.as_deref().and_then(Path::extension)) {
+        (None, Some(ending)) if ending != "txt" => {
+            Some(ending.to_string_lossy().parse().or(Err(Usage(format!(
+                "cotter writes no .{} file; end its name in .md, .html or .json, or give --format",
+                ending.display()
+            ))))?)
+        }
+        _ => asked,
+    };
     let mut exporter = Exporter::new(
         format.unwrap_or_default(),
         if export.keep_secrets { Secrets::Keep } else { Secrets::Mask },

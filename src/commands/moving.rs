@@ -80,9 +80,9 @@ pub async fn run(home: &Home, daemon: &Client, asked: Move, format: Format) -> R
         Some(departure) => {
             daemon.depart(&original.address(), Some(&departure)).await.map(|_| departure)?
         }
-        None => carry(daemon, &original, host, &offer)
-            .await
-            .with_context(|| format!("session {name} was not moved, and is whole"))?,
+        None => carry(daemon, &original, host, &offer).await.with_context(|| {
+            format!("session {name} was not moved, and is whole (if it sleeps, any use wakes it)")
+        })?,
     };
     let unfinished = || {
         format!(
@@ -94,7 +94,9 @@ pub async fn run(home: &Home, daemon: &Client, asked: Move, format: Format) -> R
         Opening::Spent(problem) => return Err(problem.into()),
         Opening::Refused(error) => {
             daemon.depart(&original.address(), None).await.with_context(unfinished)?;
-            return Err(error.context(format!("session {name} was not moved, and is whole")));
+            return Err(error.context(format!(
+                "session {name} was not moved, and is whole (if it sleeps, any use wakes it)"
+            )));
         }
     };
     say(format_args!("it goes on in {}", moved.cwd));

@@ -7,7 +7,7 @@ use std::path::Path;
 use anyhow::Result;
 use cotter_agents::transcript::identify;
 use cotter_api::{Client, EventsQuery, Page, Wait};
-use cotter_conversation::{Event, HELD_BACK, merge};
+use cotter_conversation::{Event, Settling};
 use cotter_daemon::{Feeds, Reader};
 use cotter_session::Home;
 
@@ -105,27 +105,21 @@ impl<'a> Pages<'a> {
         mut take: impl FnMut(Vec<Event>) -> io::Result<()>,
     ) -> Result<()> {
         let most = if let Extent::AtMost(most) = extent { most } else { usize::MAX };
-        let (mut waiting, mut room, mut unread) = (Vec::<Event>::new(), most, 0);
+        let (mut waiting, mut room, mut unread, mut last) = (Settling::default(), most, 0, None);
         loop {
             query.advance(&page);
-            std::mem::take(&mut page.events)
-                .into_iter()
-                .for_each(|event| merge(&mut waiting, event));
-            let ready = waiting.len().saturating_sub(if page.more { HELD_BACK } else { 0 });
-            if ready > room {
-                waiting.truncate(room);
-                let after = waiting.last().map_or(page.cursor, |last| last.cursor);
-                take(waiting)?;
+            let mut ready = waiting.add(std::mem::take(&mut page.events), page.more);
+            let is_cut = ready.len() > room;
+            ready.truncate(room);
+            (room, last) = (room - ready.len(), ready.last().map(|event| event.cursor).or(last));
+            take(ready)?;
+            if is_cut {
+                let after = last.unwrap_or(page.cursor);
                 say(format_args!(
                     "stopped at {most} events, and there are more; go on with --after {after}"
                 ));
                 return Ok(());
             }
-            // One is always kept for the end, as the cursor to go on from.
-            let ready = if page.more { ready.min(room - 1) } else { ready };
-            take(waiting.drain(..ready).collect())?;
-            room -= ready;
-
             if !page.more {
                 if page.unread > std::mem::replace(&mut unread, page.unread) {
                     say(format_args!(

@@ -34,6 +34,9 @@ pub struct Again {
     pub had_moved: bool,
 }
 
+/// Only Codex has such an option.
+const PLACING: &str = "-C --cd";
+
 fn has(list: &str, name: &str) -> bool {
     list.split_whitespace().any(|own| own == name)
 }
@@ -58,10 +61,19 @@ pub fn again(words: &[String], conversation: Option<&str>) -> Option<Again> {
     Some(again)
 }
 
-/// The same for another machine, where no wrapper or path holds. With the options that only give a credential, and were left out.
+/// Without any option that names the folder to work in.
+pub fn placeless(words: &[String]) -> Vec<String> {
+    let uses = words.chunk_by(|first, _| has(PLACING, first));
+    uses.filter(|used| !has(PLACING, used[0].split('=').next().unwrap_or_default()))
+        .flatten()
+        .cloned()
+        .collect()
+}
+
+/// What resumes it on another machine, where no wrapper or path holds. With the options that only give a credential, and were left out.
 pub fn portable(words: &[String], conversation: &str) -> Option<(Vec<String>, Vec<String>)> {
     const TELLING: [&str; 5] = ["auth", "key", "password", "secret", "token"];
-    let here = again(words, Some(conversation))?.words;
+    let here = placeless(&again(words, Some(conversation))?.words);
     let spelled: Vec<_> = here.iter().map(OsString::from).collect();
     let (agent, arguments) = run_by(&spelled)?;
     let mut kept: Vec<String> = agent.usual_command().into_iter().map(Into::into).collect();
@@ -73,7 +85,6 @@ pub fn portable(words: &[String], conversation: &str) -> Option<(Vec<String>, Ve
             _ if TELLING.iter().any(|ending| name.ends_with(ending)) => {
                 withheld.push(name.to_owned())
             }
-            "-C" | "--cd" => {}
             _ => kept.extend_from_slice(used),
         }
     }
@@ -99,7 +110,10 @@ impl Again {
             };
             let used = rest.split_off(..=values).unwrap_or_default();
             self.had_moved |= has(moving, name);
-            if if is_option { !has(once, name) && !has(moving, name) } else { keeps_words } {
+            // The command that resumes it may have options of its own, from an earlier time.
+            let is_repeated = values > 0 && self.words.windows(used.len()).any(|own| own == used);
+            let is_lasting = !has(once, name) && !has(moving, name) && !is_repeated;
+            if if is_option { is_lasting } else { keeps_words } {
                 self.words.extend_from_slice(used);
                 self.bypasses.extend(has(bypasses, &used.join("=")).then(|| used.join(" ")));
             }
@@ -139,6 +153,11 @@ mod tests {
                 "codex --search fix --ask-for-approval=never",
                 "codex resume ID -c tui.resume_cwd=current --search --ask-for-approval=never",
                 "--ask-for-approval=never",
+            ),
+            (
+                "codex resume old -c tui.resume_cwd=current",
+                "codex resume ID -c tui.resume_cwd=current",
+                "",
             ),
             ("opencode ../app --prompt fix -c -m a/b", "opencode -s ID ../app -m a/b", ""),
             ("pi -ne @file fix --thinking high", "pi --session ID -ne --thinking high", ""),

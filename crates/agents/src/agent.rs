@@ -71,6 +71,16 @@ pub trait Agent: Sync {
         None
     }
 
+    /// Whether it works in the folder that this life's last turn has recorded, where it can change that.
+    fn works_in(&self, _recorded: &Path, _pid: u32) -> bool {
+        false
+    }
+
+    /// Where it has gone from this conversation, for an agent that says so only with its next prompt.
+    fn moved(&self, _from: &Binding, _shown: &Shown<'_>) -> Option<Moved> {
+        None
+    }
+
     /// The conversations in one of its folders whose ids start with `prefix`.
     fn find(&self, folder: &Path, prefix: &str) -> Vec<Binding>;
 
@@ -301,6 +311,22 @@ pub enum Unbound {
     NotInteractive(String),
     #[error("`{0}` runs the conversation elsewhere")]
     Elsewhere(String),
+}
+
+pub enum Moved {
+    /// To a conversation in which nothing has been said.
+    ToBlank,
+    To(Binding),
+}
+
+/// What an idle agent tells its terminal.
+pub struct Shown<'a> {
+    pub pid: u32,
+    pub title: &'a str,
+    /// The command that would resume it, if it has said.
+    pub resume: Option<&'a [String]>,
+    /// The title of the conversation that it was last known to be in.
+    pub topic: Option<&'a str>,
 }
 
 /// A running agent.

@@ -28,7 +28,9 @@ use std::ffi::{OsStr, OsString};
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, LazyLock, OnceLock};
 
-pub use agent::{Agent, Binding, Command, Launch, Parser, Process, Setting, Site, Unbound, Unread};
+pub use agent::{
+    Agent, Binding, Command, Launch, Moved, Parser, Process, Setting, Shown, Site, Unbound, Unread,
+};
 pub use arguments::program_words;
 use cotter_signs::Profile;
 pub use json::{WrittenTodo, readable};
@@ -85,11 +87,15 @@ fn entries(folder: &Path) -> impl Iterator<Item = PathBuf> + use<> {
 
 /// The files in a folder and in `depth` levels below it.
 fn files_below(folder: &Path, depth: usize) -> Vec<PathBuf> {
-    let below = |entry: std::fs::DirEntry| match entry.file_type() {
-        Ok(kind) if depth > 0 && !kind.is_file() => files_below(&entry.path(), depth - 1),
-        _ => vec![entry.path()],
-    };
-    std::fs::read_dir(folder).into_iter().flatten().flatten().flat_map(below).collect()
+    let walk = walkdir::WalkDir::new(folder).min_depth(1).max_depth(depth + 1).follow_links(true);
+    let files = walk.into_iter().flatten().filter(|entry| !entry.file_type().is_dir());
+    files.map(walkdir::DirEntry::into_path).collect()
+}
+
+const REWOUND: &str = "The conversation goes on from an earlier point.";
+
+fn modified(path: &Path) -> Option<std::time::SystemTime> {
+    path.metadata().and_then(|file| file.modified()).ok()
 }
 
 fn file_name(path: &Path) -> &str {

@@ -32,6 +32,8 @@ pub enum Signal {
     MayAsk,
     /// Something has been said in the conversation with this id, so it should have a transcript.
     Begun(String),
+    /// It has left the conversation with this id for a blank one. `Begun` takes that back.
+    Left(String),
     /// More of its reply, which goes to a file of its own.
     Writes(Piece),
 }
@@ -66,19 +68,34 @@ fn previous(spool: &Path) -> PathBuf {
     spool.with_added_extension("1")
 }
 
+fn is_full(spool: &Path) -> bool {
+    fs::metadata(spool).is_ok_and(|metadata| metadata.len() > FULL)
+}
+
+fn turn_over(spool: &Path) -> io::Result<()> {
+    // Of hooks that run at once, only the first may.
+    let turn = cotter_os::file::private().open(spool.with_added_extension("lock"))?;
+    turn.lock()?;
+    if !is_full(spool) {
+        return Ok(());
+    }
+    let Heard { lead, left, .. } = Spool::new(spool).read().clone();
+    fs::rename(spool, previous(spool))?;
+    // Or a long conversation would lose its binding with the next spool.
+    let Some(Entry { at, agent, signal }) = lead else { return Ok(()) };
+    let mut file = cotter_os::file::private().append(true).open(spool)?;
+    [Signal::Found(signal)].into_iter().chain(left.map(Signal::Left)).try_for_each(|signal| {
+        let line = serde_json::to_string(&Entry { at, agent: agent.clone(), signal })? + "\n";
+        file.write_all(line.as_bytes())
+    })
+}
+
 pub fn append(spool: &Path, agent: &str, signal: Signal) -> io::Result<()> {
     let entry = Entry { at: Timestamp::now(), agent: agent.to_owned(), signal };
     // Leading, too, in case a full disk cut the last line short.
     let line = format!("\n{}\n", serde_json::to_string(&entry)?);
-    if fs::metadata(spool).is_ok_and(|metadata| metadata.len() > FULL) {
-        let lead = Spool::new(spool).read().lead.clone();
-        fs::rename(spool, previous(spool))?;
-        // Or a long conversation would lose its binding with the next spool.
-        if let Some(Entry { at, agent, signal }) = lead {
-            let line =
-                serde_json::to_string(&Entry { at, agent, signal: Signal::Found(signal) })? + "\n";
-            cotter_os::file::private().append(true).open(spool)?.write_all(line.as_bytes())?;
-        }
+    if is_full(spool) {
+        turn_over(spool)?;
     }
     // One write to a file opened for appending: hooks that run at once never mix their lines.
     let mut file = cotter_os::file::private().append(true).open(spool)?;
@@ -98,6 +115,8 @@ pub struct Heard {
     pub said: Option<Entry<Said>>,
     pub prompted_at: Option<Timestamp>,
     pub begun: Option<String>,
+    /// The conversation that it must not be woken in.
+    pub left: Option<String>,
     /// When a hook last named a conversation. The user may have turned hooks off.
     pub bound_at: Option<Timestamp>,
 }
@@ -107,11 +126,12 @@ impl Heard {
         let known = self.lead.as_ref().map(|known| &known.signal);
         let mut lead = match signal {
             Signal::MayAsk | Signal::Writes(_) => return,
-            Signal::Begun(id) => return self.begun = Some(id),
+            Signal::Begun(id) => return (self.begun, self.left) = (Some(id), None),
+            Signal::Left(id) => return self.left = Some(id),
             Signal::Prompted => return self.prompted_at = Some(at),
             Signal::Said(signal) => return self.said = Some(Entry { at, agent, signal }),
             Signal::Bound(lead) => {
-                self.bound_at = Some(at);
+                (self.bound_at, self.left) = (Some(at), None);
                 lead
             }
             // It was worked out just before the hook spoke, and written just after.
@@ -186,6 +206,20 @@ mod tests {
             heard.add(Entry { at, agent: String::new(), signal });
         }
         assert_eq!(heard.lead.unwrap().signal, Binding::new("new", "/new").into());
+    }
+
+    #[test]
+    fn hooks_that_find_it_full_together_lose_nothing() {
+        let folder = tempfile::tempdir().unwrap();
+        let (path, start) = (folder.path().join("hooks"), std::sync::Barrier::new(4));
+        fs::write(&path, "\n".repeat(FULL as usize + 1)).unwrap();
+        std::thread::scope(|scope| {
+            for _ in 0..4 {
+                scope.spawn(|| (start.wait(), append(&path, "agent", Signal::Prompted).unwrap()));
+            }
+        });
+        let both = [previous(&path), path].map(|file| fs::read_to_string(file).unwrap()).concat();
+        assert_eq!((both.matches("prompted").count(), both.len() > FULL as usize), (4, true));
     }
 
     #[test]

@@ -13,6 +13,9 @@ pub const LONGEST_PROMPT: usize = 4 << 20;
 pub const PROMPT_TOO_LONG: &str =
     "a prompt may have 4 MiB at most; put the rest in a file, and name that";
 
+/// Before a key, where that stands for the id of its prompt.
+pub const KEY_PREFIX: &str = "key:";
+
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, ToSchema)]
 #[serde(deny_unknown_fields)]
 pub struct NewPrompt {
@@ -29,9 +32,8 @@ pub struct NewPrompt {
     /// Delete whatever a person has left in the input box.
     #[serde(default)]
     pub replace_draft: bool,
-    /// Withdraw it if its typing has not begun by then.
-    #[schema(value_type = Option<String>, format = DateTime)]
-    pub deadline: Option<Timestamp>,
+    /// Withdraw it if its typing has not begun within this time.
+    pub timeout_ms: Option<u64>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
@@ -43,7 +45,7 @@ pub enum Delivery {
     Delivered,
     /// It was typed, but no record of it was seen. It is never typed again.
     Unconfirmed,
-    /// None of it was typed: it met a dialog, a draft, its deadline or an exit.
+    /// None of it was typed: it met a dialog, a draft, its timeout or an exit.
     Withdrawn,
     Cancelled,
 }
@@ -154,6 +156,8 @@ pub enum Choice {
     Approve,
     /// Ends the turn. With a reason, the agent goes on with that.
     Deny { reason: Option<String> },
-    /// An option's label or number, or an answer of one's own.
+    /// By their places in the request's `options`, from 1.
+    Options { numbers: Vec<usize> },
+    /// An option's label, or an answer of one's own. Where no label is a number, an option's number too.
     Text { text: String },
 }

@@ -16,8 +16,8 @@ mod web;
 pub use client::{Client, Error};
 pub use cotter_history::{Filter, Found, Grouping, Hit, Limit, Progress, Report, Row, Summary};
 pub use drive::{
-    Answer, Choice, Delivery, Goal, LONGEST_PROMPT, NewPrompt, PROMPT_TOO_LONG, PromptQuery,
-    Receipt, Stage, Verdict, WaitQuery, Waited,
+    Answer, Choice, Delivery, Goal, KEY_PREFIX, LONGEST_PROMPT, NewPrompt, PROMPT_TOO_LONG,
+    PromptQuery, Receipt, Stage, Verdict, WaitQuery, Waited,
 };
 pub use history::{FOLDERS_HEADER, HistoryQuery, SearchQuery, UsageQuery, folders_in};
 pub use hosts::{AllHosts, Arrival, Berth, Host, HostQuery, NewHost, Offer, RELAY_HEADER};
@@ -111,6 +111,7 @@ impl From<cotter_session::Error> for Problem {
             NameTaken(_) | Ended(_) | Asleep(_) => Code::Conflict,
             Unreachable(_) => Code::Unreachable,
             File { cause, .. } | Io(cause) => cause.into(),
+            Holder(failure) if failure.fault == cotter_wire::Fault::Refused => Code::Conflict,
             Holder(_) | Frame(_) => Code::Failed,
         };
         Self::new(code, error)

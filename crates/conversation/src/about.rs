@@ -6,7 +6,7 @@ use utoipa::ToSchema;
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[serde(default)]
 pub struct About {
-    /// Where it began, which is where its agent can resume it.
+    /// Where its agent can resume it.
     pub cwd: Option<String>,
     pub branch: Option<String>,
     /// Of the last request.

@@ -234,7 +234,20 @@ impl Event {
 }
 
 /// So many events at the end of a page wait for the next, which may amend them.
-pub const HELD_BACK: usize = 64;
+const HELD_BACK: usize = 64;
+
+/// Events on their way to a reader that cannot take an amendment.
+#[derive(Default)]
+pub struct Settling(Vec<Event>);
+
+impl Settling {
+    /// Takes a page. Returns the events that nothing will amend, which at the end is all.
+    pub fn add(&mut self, page: Vec<Event>, has_more: bool) -> Vec<Event> {
+        page.into_iter().for_each(|event| merge(&mut self.0, event));
+        let ready = self.0.len().saturating_sub(if has_more { HELD_BACK } else { 0 });
+        self.0.drain(..ready).collect()
+    }
+}
 
 /// Adds an event to a list. An amendment replaces what it amends, if the list has that.
 pub fn merge(events: &mut Vec<Event>, event: Event) {

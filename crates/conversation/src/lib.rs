@@ -18,7 +18,7 @@ mod usage;
 pub use about::{About, PlanLimit};
 pub use cursor::{Cursor, CursorError, Key, Place};
 pub use event::{
-    Body, Event, HELD_BACK, Json, Kind, Outcome, Seq, Todo, TodoState, Turn, WorkerState, merge,
+    Body, Event, Json, Kind, Outcome, Seq, Settling, Todo, TodoState, Turn, WorkerState, merge,
 };
 pub use prices::Prices;
 pub use recorder::{

@@ -127,6 +127,7 @@ pub fn launch(home: &Home, new: NewSession, heritage: Option<Heritage>) -> Resul
     let draft =
         Draft::new(home, new.name, stem.as_ref().or(new.worktree.as_ref()).unwrap_or(&argv[0]))?;
     let description = Description {
+        has_wandered: false,
         name: draft.name.clone(),
         argv,
         is_login_shell: command.is_empty(),
@@ -189,7 +190,9 @@ pub(crate) fn start(
             .map_err(cannot("write", &folder.spool()))?;
     }
     let support = home.private("agents")?;
-    for (name, value) in AGENTS.iter().filter_map(|agent| agent.lookout(&setting, &support)) {
+    // A command that is meant to run elsewhere is left to.
+    let agents = AGENTS.iter().filter(|_| description.unbound.is_none());
+    for (name, value) in agents.filter_map(|agent| agent.lookout(&setting, &support)) {
         environment.set(name, value);
     }
     environment.set(hooks::PROGRAM, cotter);

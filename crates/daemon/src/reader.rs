@@ -186,7 +186,7 @@ impl Reader {
             _ => reading.tally.progress.clone(),
         };
         let now = Timestamp::now();
-        let Assessment { status, changes_at } = match seen {
+        let Assessment { status, changes_at, .. } = match seen {
             Some(seen)
                 if query.worker.is_none()
                     || lease.is_none()

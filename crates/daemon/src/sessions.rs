@@ -122,6 +122,7 @@ impl Sessions {
             return Ok(session.clone());
         }
         let session = Arc::new(Session::new(
+            self.home.clone(),
             folder.clone(),
             folder.description()?,
             self.feeds.clone(),

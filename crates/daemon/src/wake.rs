@@ -3,8 +3,8 @@
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use cotter_agents::again::again;
-use cotter_agents::spool::{Heard, Spool};
+use cotter_agents::again::{again, placeless};
+use cotter_agents::spool::{Entry, Heard, Lead, Spool};
 use cotter_agents::transcript::Transcript;
 use cotter_agents::{Agent, Binding, Setting};
 use cotter_api::{Code, Problem, Wake};
@@ -124,12 +124,14 @@ impl Sleeper {
         reruns: bool,
         near: &Path,
     ) -> Result<(Vec<String>, PathBuf, Option<Conversation>)> {
-        let Description { name, argv, agent, is_login_shell, .. } = self.description.clone();
+        let Description { name, argv, agent, is_login_shell, has_wandered, .. } =
+            self.description.clone();
         let own = if is_login_shell { Vec::new() } else { argv.clone() };
         if agent.is_some() {
             earlier.inspect(|earlier| self.end_survivor(earlier.pid));
+            let argv = if has_wandered { placeless(&argv) } else { argv };
             let (words, had_moved, conversation) = self.resume(&argv)?;
-            return Ok((words, self.find_folder(had_moved, near)?, conversation));
+            return Ok((words, self.find_folder(had_moved && !has_wandered, near)?, conversation));
         }
         if !launch::is_shell(&argv) && !is_login_shell {
             if reruns {
@@ -207,9 +209,12 @@ impl Sleeper {
         Ok((again.words, again.had_moved, conversation.map(|binding| (agent, binding))))
     }
 
-    /// `None` if nothing was ever said in it.
+    /// `None` if it was in one where nothing had been said.
     fn conversation(&self, agent: &'static dyn Agent, heard: &Heard) -> Result<Option<Binding>> {
-        let Some(entry) = heard.lead.as_ref().filter(|entry| entry.agent == agent.name()) else {
+        let is_current = |entry: &&Entry<Lead>| {
+            entry.agent == agent.name() && heard.left.as_ref() != Some(&entry.signal.id)
+        };
+        let Some(entry) = heard.lead.as_ref().filter(is_current) else {
             return Ok(None);
         };
         let (id, name) = (&entry.signal.id, &self.description.name);

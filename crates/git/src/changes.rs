@@ -33,7 +33,7 @@ fn own_settings(folder: &Path, pattern: &str) -> Vec<String> {
         .collect()
 }
 
-fn fork_point(folder: &Path) -> Result<String> {
+pub(crate) fn fork_point(folder: &Path) -> Result<String> {
     let branch = ask(folder, &["symbolic-ref", "--short", "HEAD"])?;
     ask(
         folder,

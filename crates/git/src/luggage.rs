@@ -5,7 +5,9 @@ use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 
-use crate::{Error, Repository, Result, WORKTREES, ask, git, input, output};
+use crate::changes::fork_point;
+use crate::worktree::made_key;
+use crate::{Error, Repository, Result, WORKTREES, ask, base_key, git, input, output};
 
 /// The newest branches' are enough to tell what need not be sent.
 const MOST_TIPS: &str = "--count=200";
@@ -15,6 +17,9 @@ const MOST_TIPS: &str = "--count=200";
 pub struct Luggage {
     head: Option<String>,
     branch: Option<String>,
+    /// What that branch was started from, and the commit where they part.
+    #[serde(default)]
+    base: Option<(String, String)>,
     /// Two trees.
     staged: String,
     files: String,
@@ -93,9 +98,13 @@ impl Luggage {
         // An address may hold a password or a token.
         let is_plain =
             |url: &String| !(url.contains('?') || (url.starts_with("http") && url.contains('@')));
+        let branch = ask(folder, &["symbolic-ref", "--short", "HEAD"]).ok();
+        let base =
+            branch.as_ref().and_then(|branch| ask(folder, &["config", &base_key(branch)]).ok());
         let luggage = Self {
             head: ask(folder, &["rev-parse", "--verify", "HEAD"]).ok(),
-            branch: ask(folder, &["symbolic-ref", "--short", "HEAD"]).ok(),
+            base: base.zip(fork_point(folder).ok()),
+            branch,
             files: with_index(&["write-tree"])?,
             staged,
             prefix: ask(folder, &["rev-parse", "--show-prefix"])?.into(),
@@ -190,10 +199,22 @@ impl Luggage {
                 .arg(&path)
                 .arg(head),
         )?;
+        ask(top, &["config", &made_key(&branch), "true"])?;
         self.lay_out(&path).map(|()| path)
     }
 
     fn lay_out(&self, checkout: &Path) -> Result<()> {
+        if let Some((base, fork)) = &self.base {
+            let branch = ask(checkout, &["symbolic-ref", "--short", "HEAD"])?;
+            // A branch of that name may be missing here, or behind.
+            let is_here =
+                ask(checkout, &["merge-base", "--is-ancestor", "--end-of-options", fork, base])
+                    .is_ok();
+            ask(
+                checkout,
+                &["config", "--", &base_key(&branch), if is_here { base } else { fork }],
+            )?;
+        }
         ask(checkout, &["read-tree", "--reset", "-u", &self.files])?;
         ask(checkout, &["read-tree", "--reset", &self.staged]).map(drop)
     }

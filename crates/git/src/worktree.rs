@@ -61,7 +61,11 @@ fn ignored_files(folder: &Path, wanted: &[String]) -> Result<Vec<String>> {
     Ok(listed.split_terminator('\0').filter(|file| !file.ends_with('/')).map(Into::into).collect())
 }
 
-fn made_key(branch: &str) -> String {
+fn unprepared(worktree: &Path) -> Result<PathBuf> {
+    Ok(worktree.join(ask(worktree, &["rev-parse", "--git-path", UNPREPARED])?))
+}
+
+pub(crate) fn made_key(branch: &str) -> String {
     format!("branch.{branch}.cotterMade")
 }
 
@@ -120,11 +124,7 @@ impl Repository {
                 self.add(name, &own.join(folder_name))?
             }
         };
-        let mark = path.join(ask(&path, &["rev-parse", "--git-path", UNPREPARED])?);
-        if mark.exists() {
-            self.prepare(&path, preparation)?;
-            fs::remove_file(mark)?;
-        }
+        self.prepare_once(&path, preparation)?;
         let below = path.join(ask(&self.here, &["rev-parse", "--show-prefix"]).unwrap_or_default());
         Ok(if below.is_dir() { below } else { path })
     }
@@ -161,7 +161,7 @@ impl Repository {
             true => output(git(&self.here, &["worktree", "add", "--quiet", "-b", name]).arg(path))?,
             false => output(git(&self.here, &["worktree", "add", "--quiet"]).arg(path).arg(name))?,
         };
-        fs::write(path.join(ask(path, &["rev-parse", "--git-path", UNPREPARED])?), "")?;
+        fs::write(unprepared(path)?, "")?;
         // Two that are made at once both want git's config, which takes one writer at a time.
         let turn = cotter_os::file::private().open(path.with_file_name(".lock"))?;
         turn.lock()?;
@@ -170,6 +170,25 @@ impl Repository {
             ask(&self.top, &["config", &made_key(name), &is_new.to_string()])?;
         }
         Ok(path.to_owned())
+    }
+
+    /// Prepares the caller's folder, if that is in a worktree that was made in another way.
+    pub fn prepare_here(&self, preparation: &Preparation<'_>) -> Result<()> {
+        let path = PathBuf::from(ask(&self.here, &["rev-parse", "--show-toplevel"])?);
+        if path == self.top {
+            return Ok(());
+        }
+        fs::write(unprepared(&path)?, "")?;
+        self.prepare_once(&path, preparation)
+    }
+
+    fn prepare_once(&self, path: &Path, preparation: &Preparation<'_>) -> Result<()> {
+        let mark = unprepared(path)?;
+        if mark.exists() {
+            self.prepare(path, preparation)?;
+            fs::remove_file(mark)?;
+        }
+        Ok(())
     }
 
     fn prepare(
@@ -197,7 +216,7 @@ impl Repository {
             command.current_dir(path).stdin(Stdio::null()).stdout(std::io::stderr()).status()?;
         let failed = || {
             Error::Refused(format!(
-                "the worktree's set-up failed ({status}); {} stays, and the next use runs it again",
+                "the worktree's set-up failed ({status}); {} stays, and `cotter new --worktree` runs it again",
                 path.display()
             ))
         };

@@ -23,6 +23,9 @@ pub const DOUBT: Duration = Duration::from_secs(10);
 /// A program that ends this soon after a key was told to.
 const OBEYING: Duration = Duration::from_millis(300);
 
+/// It takes a program a moment to suspend itself, and longer on a busy machine.
+const REMINDERS: [Duration; 3] =
+    [Duration::from_millis(200), Duration::from_secs(1), Duration::from_secs(5)];
 /// How a session is closed: each signal, and how long it is given.
 const ESCALATION: [(i32, Duration); 5] = [
     (SIGHUP, Duration::from_millis(500)),
@@ -46,6 +49,8 @@ pub struct Program {
     is_woken: bool,
     exit: Option<Exit>,
     closing: Option<Closing>,
+    /// When to tell it to go on, the soonest last.
+    reminders: Vec<Instant>,
 }
 
 struct Closing {
@@ -82,6 +87,7 @@ impl Program {
             is_woken: spawn.restore.is_some(),
             exit: None,
             closing: None,
+            reminders: Vec::new(),
         })
     }
 
@@ -133,10 +139,22 @@ impl Program {
     }
 
     pub fn deadline(&self) -> Option<Instant> {
-        self.closing.as_ref().map(|closing| closing.next_at)
+        self.closing
+            .iter()
+            .map(|closing| closing.next_at)
+            .chain(self.reminders.last().copied())
+            .min()
+    }
+
+    /// On Ctrl-Z an agent leaves the screen and waits for `fg`, which only a shell above it could say.
+    pub fn undo_suspension(&mut self) {
+        self.reminders = REMINDERS.iter().rev().map(|&delay| Instant::now() + delay).collect();
     }
 
     pub fn tick(&mut self, now: Instant) {
+        if self.reminders.pop_if(|at| *at <= now).is_some() && self.exit.is_none() {
+            process::signal_group(self.pid, SIGCONT);
+        }
         let Some(mut closing) = self.closing.take_if(|closing| closing.next_at <= now) else {
             return;
         };

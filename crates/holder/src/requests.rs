@@ -157,8 +157,8 @@ impl Controller {
         Ok(Arrival { request, attach, terminal, detach_key })
     }
 
-    fn dump(&mut self, request: u64, history: bool, ansi: bool, session: &Session) {
-        let screen = &session.screen;
+    fn dump(&mut self, request: u64, history: bool, ansi: bool, session: &mut Session) {
+        let (marks, screen) = (session.marks(), &mut session.screen);
         let head = Dump {
             length: 0,
             size: screen.size(),
@@ -166,7 +166,7 @@ impl Controller {
             alternate: screen.is_alternate(),
             mid_frame: screen.is_mid_frame(),
             modes: screen.input_modes(),
-            marks: session.marks(),
+            marks,
         };
         self.dump = Some(PendingDump { request, head, rows: screen.rows(), ansi });
         if history {

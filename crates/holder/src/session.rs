@@ -20,6 +20,7 @@ const QUIET: Duration = Duration::from_millis(750);
 const SAVE_AT_LATEST: Duration = Duration::from_secs(5);
 const ACTIVE_EVERY: Duration = Duration::from_secs(1);
 const KEPT_WRITE_KEYS: usize = 1024;
+const LONGEST_WRITE_KEY: usize = 256;
 
 /// A query in the ring, which only the viewer that was asked may see.
 pub struct Asked {
@@ -123,9 +124,18 @@ impl Session {
         self.typed_at = Some(Millis::now());
         self.program.told_at = Some(Instant::now());
         self.program.write(bytes);
+        if cotter_screen::input::has_suspend_key(bytes) {
+            self.program.undo_suspension();
+        }
     }
 
     pub fn write(&mut self, write: Write) -> Result<Written, Failure> {
+        if write.key.as_ref().is_some_and(|key| key.len() > LONGEST_WRITE_KEY) {
+            return Err(Failure::new(
+                Fault::BadRequest,
+                "a write's key may have 256 bytes at most",
+            ));
+        }
         if write.key.as_ref().is_some_and(|key| self.write_keys.contains(key)) {
             return Ok(Written::Before);
         }
@@ -178,7 +188,7 @@ impl Session {
             scrollback,
             rows: self.screen.rows(),
         });
-        self.screen.history_mut().release();
+        self.screen.history().release();
         self.screen.compact();
         self.unsaved = None;
         self.saves_running += 1;

@@ -131,7 +131,7 @@ impl Viewer {
         })
     }
 
-    fn send_excerpt(&mut self, session: &Session) {
+    fn send_excerpt(&mut self, session: &mut Session) {
         let excerpt = session.screen.excerpt(self.size.unwrap_or(session.info.size));
         (self.position, self.flow) =
             (session.ring.end(), Flow::Excerpts(Instant::now() + BETWEEN_EXCERPTS));

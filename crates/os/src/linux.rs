@@ -10,7 +10,7 @@ use std::time::{Duration, SystemTime};
 use rustix::fs::inotify::{self, CreateFlags, WatchFlags};
 use rustix::time::{ClockId, clock_gettime};
 
-use crate::process::{Entry, Facts, Surroundings};
+use crate::process::{Facts, Surroundings};
 
 pub const OPEN_DESCRIPTORS: &str = "/proc/self/fd";
 pub const LAST_SIGNAL: i32 = 64;
@@ -31,22 +31,18 @@ pub fn facts(pid: u32) -> Option<Facts> {
     })
 }
 
-fn pids() -> impl Iterator<Item = u32> {
-    let folders = fs::read_dir("/proc").into_iter().flatten().flatten();
-    folders.filter_map(|folder| folder.file_name().to_str()?.parse().ok())
-}
-
-pub fn process_table() -> Vec<Entry> {
-    pids().filter_map(|pid| Some(Entry { pid, parent: facts(pid)?.parent })).collect()
-}
-
 pub fn command_lines() -> Vec<(u32, Vec<OsString>)> {
-    pids().map(|pid| (pid, arguments(pid))).collect()
+    let folders = fs::read_dir("/proc").into_iter().flatten().flatten();
+    let pids = folders.filter_map(|folder| folder.file_name().to_str()?.parse().ok());
+    pids.map(|pid| (pid, arguments(pid))).collect()
 }
 
-/// Those that its main thread started. It takes no look at every process, as the table does.
+/// Each thread lists its own, so this costs the same however many processes the machine has.
 pub fn children(pid: u32) -> Vec<u32> {
-    let listed = fs::read_to_string(format!("/proc/{pid}/task/{pid}/children")).unwrap_or_default();
+    let threads = fs::read_dir(format!("/proc/{pid}/task")).into_iter().flatten().flatten();
+    let listed: String = threads
+        .filter_map(|thread| fs::read_to_string(thread.path().join("children")).ok())
+        .collect();
     listed.split_whitespace().filter_map(|child| child.parse().ok()).collect()
 }
 
@@ -66,13 +62,7 @@ pub fn arguments(pid: u32) -> Vec<OsString> {
 }
 
 pub fn surroundings(pid: u32) -> Option<Surroundings> {
-    let split = |word: &OsString| {
-        word.to_str()?.split_once('=').map(|(name, value)| (name.into(), value.into()))
-    };
-    Some(Surroundings {
-        variables: words_in(pid, "environ").iter().filter_map(split).collect(),
-        cwd: working_folder(pid)?,
-    })
+    Some(Surroundings::new(&words_in(pid, "environ"), working_folder(pid)?))
 }
 
 pub fn working_folder(pid: u32) -> Option<PathBuf> {

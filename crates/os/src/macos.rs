@@ -1,10 +1,14 @@
 use std::ffi::OsString;
 use std::io;
+use std::mem::MaybeUninit;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::time::{Duration, SystemTime};
 
-use crate::process::{Entry, Facts, Surroundings};
+use sysinfo::UpdateKind::Always;
+use sysinfo::{Pid, Process, ProcessRefreshKind, ProcessesToUpdate, System};
+
+use crate::process::{Facts, Surroundings};
 
 pub const OPEN_DESCRIPTORS: &str = "/dev/fd";
 pub const LAST_SIGNAL: i32 = 31;
@@ -15,57 +19,71 @@ fn output_of(program: &str, arguments: &[&str]) -> String {
     output.map(|output| String::from_utf8_lossy(&output.stdout).into_owned()).unwrap_or_default()
 }
 
-pub fn process_table() -> Vec<Entry> {
-    let entry = |line: &str| {
-        let mut fields = line.split_whitespace();
-        Some(Entry { pid: fields.next()?.parse().ok()?, parent: fields.next()?.parse().ok()? })
-    };
-    let table = output_of("/bin/ps", &["-axo", "pid=,ppid=,comm="]);
-    // `ps` lists itself, as a child of ours that never seems to end.
-    table.lines().filter(|line| !line.ends_with(" /bin/ps")).filter_map(entry).collect()
+fn look(which: ProcessesToUpdate<'_>, at: ProcessRefreshKind) -> System {
+    let mut system = System::new();
+    system.refresh_processes_specifics(which, false, at);
+    system
+}
+
+fn of_process<T>(
+    pid: u32,
+    at: ProcessRefreshKind,
+    read: impl FnOnce(&Process) -> Option<T>,
+) -> Option<T> {
+    let pid = Pid::from_u32(pid);
+    read(look(ProcessesToUpdate::Some(&[pid]), at).process(pid)?)
 }
 
 pub fn command_lines() -> Vec<(u32, Vec<OsString>)> {
-    let entry = |line: &str| {
-        let mut words = line.split_whitespace();
-        Some((words.next()?.parse().ok()?, words.map(Into::into).collect()))
-    };
-    output_of("/bin/ps", &["-xww", "-o", "pid=,args="]).lines().filter_map(entry).collect()
+    let all = look(ProcessesToUpdate::All, ProcessRefreshKind::nothing().with_cmd(Always));
+    all.processes().iter().map(|(pid, process)| (pid.as_u32(), process.cmd().to_vec())).collect()
 }
 
 pub fn children(pid: u32) -> Vec<u32> {
-    let listed = output_of("/usr/bin/pgrep", &["-P", &pid.to_string()]);
-    listed.split_whitespace().filter_map(|child| child.parse().ok()).collect()
+    const BY_PARENT: u32 = 6;
+    let mut pids = vec![0u32; 4096];
+    let room = size_of_val(&pids[..]) as i32;
+    // SAFETY: it writes at most `room` bytes, and returns how many.
+    let filled = unsafe { libc::proc_listpids(BY_PARENT, pid, pids.as_mut_ptr().cast(), room) };
+    pids.truncate(usize::try_from(filled).unwrap_or(0) / size_of::<u32>());
+    pids.retain(|&child| child != 0);
+    pids
 }
 
 pub fn facts(pid: u32) -> Option<Facts> {
-    let line = output_of("/bin/ps", &["-o", "ppid=,tpgid=,etime=", "-p", &pid.to_string()]);
-    let [parent, foreground, age] = line.split_whitespace().collect::<Vec<_>>()[..] else {
-        return None;
+    let mut info = MaybeUninit::<libc::proc_bsdinfo>::uninit();
+    let size = size_of_val(&info) as i32;
+    // SAFETY: it writes at most `size` bytes, and they are read only if it has written them all.
+    let info = unsafe {
+        let place = info.as_mut_ptr().cast();
+        let filled = libc::proc_pidinfo(pid.cast_signed(), libc::PROC_PIDTBSDINFO, 0, place, size);
+        (filled == size).then(|| info.assume_init())?
     };
-    let parts = age.rsplit([':', '-']).zip([1, 60, 3600, 86_400]);
-    let seconds =
-        parts.map(|(part, unit)| Some(part.parse::<u64>().ok()? * unit)).sum::<Option<u64>>()?;
+    let started =
+        Duration::from_secs(info.pbi_start_tvsec) + Duration::from_micros(info.pbi_start_tvusec);
     Some(Facts {
-        parent: parent.parse().ok()?,
-        foreground: foreground.parse().ok().filter(|&leader| leader > 0),
-        started: SystemTime::now() - Duration::from_secs(seconds + 1),
+        parent: info.pbi_ppid,
+        foreground: Some(info.e_tpgid).filter(|&leader| leader.cast_signed() > 0),
+        started: SystemTime::UNIX_EPOCH + started,
     })
 }
 
 pub fn arguments(pid: u32) -> Vec<OsString> {
-    let arguments = output_of("/bin/ps", &["-o", "args=", "-p", &pid.to_string()]);
-    arguments.split_whitespace().map(Into::into).collect()
+    let at = ProcessRefreshKind::nothing().with_cmd(Always);
+    of_process(pid, at, |process| Some(process.cmd().to_vec())).unwrap_or_default()
 }
 
-/// `ps` runs variables and their values together, so they cannot be told apart.
-pub fn surroundings(_: u32) -> Option<Surroundings> {
-    None
+pub fn surroundings(pid: u32) -> Option<Surroundings> {
+    of_process(
+        pid,
+        ProcessRefreshKind::nothing().with_environ(Always).with_cwd(Always),
+        |process| Some(Surroundings::new(process.environ(), process.cwd()?.to_owned())),
+    )
 }
 
 pub fn working_folder(pid: u32) -> Option<PathBuf> {
-    let listing = output_of("/usr/sbin/lsof", &["-a", "-d", "cwd", "-Fn", "-p", &pid.to_string()]);
-    listing.lines().find_map(|line| line.strip_prefix('n')).map(PathBuf::from)
+    let at = ProcessRefreshKind::nothing().with_cwd(Always);
+    of_process(pid, at, |process| process.cwd().map(Path::to_owned))
 }
 
 /// There are no cgroups to leave.

@@ -1,6 +1,5 @@
 //! Process trees, and starting processes that outlive their caller.
 
-use std::collections::HashMap;
 use std::ffi::OsString;
 use std::fs;
 use std::io;
@@ -35,6 +34,15 @@ pub struct Surroundings {
     pub cwd: PathBuf,
 }
 
+impl Surroundings {
+    pub(crate) fn new(assignments: &[OsString], cwd: PathBuf) -> Self {
+        let split = |word: &OsString| {
+            word.to_str()?.split_once('=').map(|(name, value)| (name.into(), value.into()))
+        };
+        Self { variables: assignments.iter().filter_map(split).collect(), cwd }
+    }
+}
+
 pub fn parent() -> Option<u32> {
     Some(rustix::process::getppid()?.as_raw_pid().cast_unsigned())
 }
@@ -43,11 +51,6 @@ pub fn parent() -> Option<u32> {
 pub fn session_leader(pid: u32) -> Option<u32> {
     let leader = rustix::process::getsid(Some(Pid::from_raw(pid.cast_signed())?)).ok()?;
     Some(leader.as_raw_pid().cast_unsigned())
-}
-
-pub(crate) struct Entry {
-    pub pid: u32,
-    pub parent: u32,
 }
 
 fn heads_a_tree(pid: u32) -> bool {
@@ -61,17 +64,23 @@ pub fn lineage(pid: u32) -> impl Iterator<Item = u32> {
     })
 }
 
+/// A process and those just below it, parents first.
+pub fn family(pid: u32) -> impl Iterator<Item = u32> {
+    /// Enough for a script that runs npx, which runs a shell, which runs npm's script for an agent.
+    const DEPTH: usize = 5;
+    /// A job with more processes than this is a build.
+    const BREADTH: usize = 32;
+    let below =
+        |pids: &Vec<u32>| Some(pids.iter().copied().flat_map(children).take(BREADTH).collect());
+    std::iter::successors(Some(vec![pid]), below).take(DEPTH).flatten()
+}
+
 /// Every process below `root`, parents first, less any holder or daemon and what is below it.
 pub fn descendants(root: u32) -> Vec<u32> {
-    let mut children = HashMap::<u32, Vec<u32>>::new();
-    for Entry { pid, parent } in platform::process_table() {
-        children.entry(parent).or_default().push(pid);
-    }
     let mut found = vec![root];
     let mut next = 0;
-    while let Some(parent) = found.get(next) {
-        let below = children.remove(parent).unwrap_or_default();
-        found.extend(below.into_iter().filter(|&pid| !heads_a_tree(pid)));
+    while let Some(&parent) = found.get(next) {
+        found.extend(children(parent).into_iter().filter(|&pid| !heads_a_tree(pid)));
         next += 1;
     }
     found.split_off(1)
@@ -87,10 +96,15 @@ pub fn signal(pid: u32, signal: i32) -> io::Result<()> {
     }
 }
 
-/// Kills a process that [`detach`] has made a leader, and all that it started.
-pub fn kill_group(leader: u32) {
+/// Signals the leader of a process group, such as [`detach`] makes, and all others in it.
+pub fn signal_group(leader: u32, signal: i32) {
     let leader = Pid::from_raw(leader.cast_signed()).filter(|leader| !leader.is_init());
-    leader.map(|leader| rustix::process::kill_process_group(leader, rustix::process::Signal::KILL));
+    let both = leader.zip(rustix::process::Signal::from_named_raw(signal));
+    both.map(|(leader, signal)| rustix::process::kill_process_group(leader, signal));
+}
+
+pub fn kill_group(leader: u32) {
+    signal_group(leader, libc::SIGKILL);
 }
 
 /// Makes a command the leader of a new session, so that no terminal's hang-up or Ctrl-C reaches it.

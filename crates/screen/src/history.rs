@@ -13,6 +13,8 @@ pub(crate) const WRAPS: u8 = 0x1f;
 pub(crate) const FORCED_WRAP: u8 = 0x1e;
 
 const BLOCK_BYTES: usize = 32 << 10;
+/// The fewest that a full history is cut into.
+const BLOCKS: usize = 16;
 /// Only rows with a colour or a link on every cell come near this.
 const MAX_BYTES: usize = 256 << 20;
 
@@ -72,7 +74,7 @@ impl History {
         self.ragged &= self.seam != Seam::LineEnded;
         self.newest_rows += 1;
         // Whole blocks are dropped, so they must be small beside the limit.
-        if self.newest.len() >= BLOCK_BYTES || self.newest_rows * 16 >= self.limit {
+        if self.newest.len() >= BLOCK_BYTES || self.newest_rows * BLOCKS >= self.limit {
             self.seal();
         }
     }
@@ -91,6 +93,11 @@ impl History {
             self.sealed_rows -= oldest.rows;
             self.sealed_bytes -= oldest.bytes;
         }
+    }
+
+    /// More than it ever holds: its limit, the block that reaches past that, and the newest.
+    pub(crate) fn most_rows(&self) -> usize {
+        self.limit + 2 * (self.limit / BLOCKS + 1)
     }
 
     pub(crate) fn clear(&mut self) {

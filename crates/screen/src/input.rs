@@ -29,6 +29,16 @@ pub struct InputReader {
     in_paste: bool,
 }
 
+/// Whether Ctrl-Z is among these keys, in any of its spellings.
+pub fn has_suspend_key(keys: &[u8]) -> bool {
+    let mut found = false;
+    if memchr::memchr2(0x1a, ESC, keys).is_some() {
+        InputReader::new("ctrl-z".parse().ok())
+            .read(keys, |input, _| found |= input == Input::Detach);
+    }
+    found
+}
+
 impl InputReader {
     pub fn new(detach_key: Option<DetachKey>) -> Self {
         Self { detach_key, held: Vec::new(), in_paste: false }

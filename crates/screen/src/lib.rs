@@ -6,6 +6,7 @@
 //! keeps the grid.
 
 mod answers;
+mod backlog;
 mod emulator;
 pub mod history;
 pub mod input;
@@ -22,6 +23,7 @@ use cotter_wire::{InputModes, Notice, Size};
 use rio_vt::performer::handler::Processor;
 
 pub use answers::{Answerer, Query};
+use backlog::Backlog;
 use emulator::Emulator;
 use history::History;
 use scanner::{Piece, Scanner};
@@ -39,6 +41,7 @@ pub enum Output<'a> {
 
 pub struct Screen {
     scanner: Scanner,
+    backlog: Backlog,
     model: Box<Model>,
 }
 
@@ -73,14 +76,22 @@ impl Screen {
         let emulator = Emulator::new(size, History::new(scrollback));
         Self {
             scanner: Scanner::default(),
+            backlog: Backlog::default(),
             model: Box::new(Model { parser: Processor::default(), emulator, faults: 0 }),
         }
     }
 
     /// Takes output that may be cut anywhere. An unfinished sequence waits for its end.
     pub fn feed(&mut self, bytes: &[u8], mut emit: impl FnMut(Output<'_>)) {
-        let model = &mut self.model;
-        self.scanner.scan(bytes, |piece| {
+        let Self { scanner, backlog, model } = self;
+        scanner.scan(bytes, |piece| {
+            if let (Piece::Drawing(bytes), Some(depth)) = (piece, model.emulator.depth())
+                && backlog.add(bytes)
+            {
+                emit(Output::Bytes(bytes));
+                return backlog.shed(depth, |bytes| model.draw(bytes));
+            }
+            backlog.take().for_each(|bytes| model.draw(&bytes));
             if !matches!(piece, Piece::Drawing(_)) {
                 // The emulator may never see this piece, which ends any sequence that was left open.
                 model.draw(&[scanner::CAN]);
@@ -112,31 +123,37 @@ impl Screen {
         });
     }
 
+    /// With all output so far in it. The backlog changes only the grid and the history.
+    fn drawn(&mut self) -> &mut Model {
+        self.backlog.take().for_each(|bytes| self.model.draw(&bytes));
+        &mut self.model
+    }
+
     /// The start of a sequence that the program never finished.
     pub fn take_unfinished(&mut self) -> Vec<u8> {
         self.scanner.take_held()
     }
 
     pub fn resize(&mut self, size: Size) {
-        self.model.guarded(|model| model.emulator.resize(size));
+        self.drawn().guarded(|model| model.emulator.resize(size));
     }
 
     /// Frees what a burst of output left behind.
     pub fn compact(&mut self) {
-        self.model.guarded(|model| model.emulator.compact());
+        self.drawn().guarded(|model| model.emulator.compact());
     }
 
     /// What restores this screen in a terminal of `viewer` size, after which output can go on.
     pub fn snapshot(&mut self, viewer: Size) -> Snapshot {
         let mut snapshot = Snapshot::default();
-        self.model.guarded(|model| snapshot = Snapshot::of(&mut model.emulator, viewer));
+        self.drawn().guarded(|model| snapshot = Snapshot::of(&mut model.emulator, viewer));
         snapshot.swallow(self.scanner.open_string());
         snapshot
     }
 
     /// Draws what fits on a smaller viewer, over whatever that shows.
-    pub fn excerpt(&self, viewer: Size) -> Vec<u8> {
-        or_nothing(|| snapshot::excerpt(&self.model.emulator, viewer))
+    pub fn excerpt(&mut self, viewer: Size) -> Vec<u8> {
+        or_nothing(|| snapshot::excerpt(&self.drawn().emulator, viewer))
     }
 
     /// [`RESET`], and the undoing of what only some programs change.
@@ -145,16 +162,12 @@ impl Screen {
     }
 
     /// The visible rows down to the last that is used, in the form of [`history`].
-    pub fn rows(&self) -> Vec<u8> {
-        or_nothing(|| self.model.emulator.visible_rows())
+    pub fn rows(&mut self) -> Vec<u8> {
+        or_nothing(|| self.drawn().emulator.visible_rows())
     }
 
-    pub fn history(&self) -> &History {
-        &self.model.emulator.history
-    }
-
-    pub fn history_mut(&mut self) -> &mut History {
-        &mut self.model.emulator.history
+    pub fn history(&mut self) -> &mut History {
+        &mut self.drawn().emulator.history
     }
 
     /// How often the emulator failed and the picture was lost.
@@ -171,8 +184,8 @@ impl Screen {
     }
 
     /// Column and row, from 0.
-    pub fn cursor(&self) -> (u16, u16) {
-        let (col, row) = self.model.emulator.cursor();
+    pub fn cursor(&mut self) -> (u16, u16) {
+        let (col, row) = self.drawn().emulator.cursor();
         (col as u16, row as u16)
     }
 
@@ -203,7 +216,7 @@ mod tests {
     fn a_panic_in_the_emulator_costs_only_the_picture() {
         let mut screen = Screen::new(Size::new(10, 2), 100);
         screen.feed(b"\x1b[?2004hkept\r\nlost\r\n", |_| {});
-        screen.model.guarded(|_| panic!("a fault in the emulator"));
+        screen.drawn().guarded(|_| panic!("a fault in the emulator"));
         screen.feed(b"after", |_| {});
 
         assert_eq!(history::plain(&screen.rows()), "after\n");

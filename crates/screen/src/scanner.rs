@@ -4,7 +4,7 @@
 //! graphics and file transfers. So output is cut here first: the emulator and the viewers get
 //! only whole sequences, and a snapshot can be taken between any two calls.
 
-const ESC: u8 = 0x1b;
+pub const ESC: u8 = 0x1b;
 const BEL: u8 = 0x07;
 pub const CAN: u8 = 0x18;
 const SUB: u8 = 0x1a;
@@ -63,7 +63,7 @@ impl<'a> ControlString<'a> {
 #[derive(Default)]
 pub struct Scanner {
     held: Vec<u8>,
-    /// The kind of the overlong string that is passing through.
+    /// The kind of the overlong string or CSI that is passing through.
     open_string: Option<u8>,
 }
 
@@ -117,7 +117,7 @@ impl Scanner {
             }
             match piece {
                 Some(piece) if length <= LONGEST_SEQUENCE => emit(piece),
-                None if opens_string(rest[1]) => {
+                None if opens_string(rest[1]) || rest[1] == b'[' => {
                     return start + self.pass_string(rest[1], rest, 2, emit);
                 }
                 _ => emit(Piece::Opaque(&rest[..length])),
@@ -227,6 +227,10 @@ fn measure(bytes: &[u8]) -> Sequence<'_> {
 
 /// The lengths of a string's body and of its terminator. Any ESC ends it.
 pub fn string_end(kind: u8, body: &[u8]) -> Option<(usize, usize)> {
+    if kind == b'[' {
+        let end = body.iter().position(|byte| matches!(*byte, 0x40..0x7f | ESC | CAN | SUB))?;
+        return Some((end, usize::from(body[end] != ESC)));
+    }
     let escape = memchr::memchr(ESC, body);
     let bell = if kind == b']' { BEL } else { CAN };
     if let Some(end) = memchr::memchr3(bell, CAN, SUB, &body[..escape.unwrap_or(body.len())]) {

@@ -61,6 +61,7 @@ impl Snapshot {
     pub(crate) fn swallow(&mut self, open_string: Option<u8>) {
         match open_string {
             Some(b']') => put!(self.state, "\x1b]9999;"),
+            Some(b'[') => put!(self.state, "\x1b[0<"),
             Some(_) => put!(self.state, "\x1bP999z"),
             None => {}
         }

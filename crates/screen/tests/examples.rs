@@ -11,7 +11,7 @@ struct Seen {
     notices: Vec<Notice>,
 }
 
-fn history_of(screen: &Screen) -> String {
+fn history_of(screen: &mut Screen) -> String {
     let blocks = screen.history().blocks();
     let sealed = blocks.iter().filter_map(|block| block.text.as_deref()).flatten();
     history::plain(&sealed.chain(screen.history().newest()).copied().collect::<Vec<_>>())
@@ -33,7 +33,7 @@ fn run(output: &str) -> Seen {
             });
         }
         assert!(passed == output.as_bytes(), "every byte is passed on");
-        Seen { history: history_of(&screen), rows: history::plain(&screen.rows()), ..seen }
+        Seen { history: history_of(&mut screen), rows: history::plain(&screen.rows()), ..seen }
     };
     let whole = in_pieces_of(output.len());
     for length in [1, 2, 3, 7, 33, 4096] {
@@ -117,7 +117,10 @@ fn a_smaller_screen_loses_no_text() {
     let mut screen = Screen::new(Size::new(10, 4), 100);
     screen.feed(b"0123456789\r\nb\r\nc\r\nd", |_| {});
     screen.resize(Size::new(5, 2));
-    assert_eq!(history_of(&screen) + &history::plain(&screen.rows()), "01234\n56789\nb\nc\nd\n");
+    assert_eq!(
+        history_of(&mut screen) + &history::plain(&screen.rows()),
+        "01234\n56789\nb\nc\nd\n"
+    );
 }
 
 #[test]
@@ -131,4 +134,12 @@ fn compacting_keeps_every_colour() {
     screen.compact();
     assert_eq!(screen.rows(), before);
     assert!(history::ansi(&before).ends_with("\x1b[0;38;2;135;19;9mx\x1b[0m\n"));
+}
+
+#[test]
+fn no_part_of_an_overlong_sequence_is_taken_for_text() {
+    let (mut screen, output) =
+        (Screen::new(Size::new(20, 3), 10), format!("a\x1b[{}31mb", "0".repeat(30_000)));
+    output.as_bytes().chunks(4096).for_each(|chunk| screen.feed(chunk, |_| {}));
+    assert_eq!(history::plain(&screen.rows()), "ab\n");
 }

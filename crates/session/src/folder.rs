@@ -24,6 +24,9 @@ pub struct Description {
     /// `argv` is the shell, and was not given.
     pub is_login_shell: bool,
     pub cwd: String,
+    /// Its agent has gone to `cwd` by itself, so no option in `argv` may take it elsewhere.
+    #[serde(default)]
+    pub has_wandered: bool,
     pub variables: Variables,
     pub umask: Option<u32>,
     pub open_files: Option<u64>,

@@ -160,6 +160,12 @@ impl Home {
         names.claim(&description.name, &folder.id)
     }
 
+    /// Notes that a session's agent has gone to another folder.
+    pub fn relocate(&self, folder: &Folder, cwd: String) -> Result<()> {
+        let _no_renaming = self.lock_names()?;
+        folder.describe(&Description { cwd, has_wandered: true, ..folder.description()? })
+    }
+
     /// Ends a session that sleeps. Returns whether it did.
     pub fn dismiss(&self, folder: &Folder) -> Result<bool> {
         let _no_waking = self.lock_names()?;

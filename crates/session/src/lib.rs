@@ -40,7 +40,9 @@ pub enum Error {
         "the name {0:?} is taken by a session that runs or sleeps; choose another, or attach to that one"
     )]
     NameTaken(String),
-    #[error("session {0} has ended; `cotter screen {0}` shows its last screen")]
+    #[error(
+        "session {0} has ended; `cotter screen {0}` shows its last screen, and `cotter resume {0}` reopens any conversation"
+    )]
     Ended(String),
     #[error("session {0} is asleep; `cotter wake {0}` wakes it")]
     Asleep(String),

@@ -1,4 +1,5 @@
 use cotter_conversation::status::Dialog;
+use unicode_width::UnicodeWidthStr;
 
 use crate::profile::DialogRule;
 use crate::rows::Row;
@@ -61,6 +62,26 @@ fn list(entries: &[Entry<'_>]) -> Vec<usize> {
     (first..entries.len()).take_while(is_sibling).collect()
 }
 
+/// With the rows that it wraps to. A description lies there too, but in another pen or after a row with room.
+fn whole_label(rows: &[Row<'_>], entries: &[Entry<'_>], width: usize) -> String {
+    /// What a dialog may leave free beside its text.
+    const MARGIN: usize = 4;
+    let first = &entries[0];
+    let goes_on = |&row: &usize| {
+        let (entry, above) = (&entries[row], rows[row - 1].text.trim_end_matches(BORDERS));
+        let word = entry.label.split(' ').next().unwrap_or_default();
+        let pen = |row: usize| rows[row].pen_of(entries[row].label.split(' ').next()?);
+        !word.is_empty()
+            && entry.number.is_none()
+            && entry.indent > first.indent
+            && above.ends_with(entries[row - 1].label)
+            && above.width() + 1 + word.width() + MARGIN > width
+            && pen(row) == pen(0)
+    };
+    let rest = (1..rows.len()).take_while(goes_on).map(|row| entries[row].label);
+    [first.label].into_iter().chain(rest).collect::<Vec<_>>().join(" ")
+}
+
 /// Of those that are shown only by colour, the one that differs from the others.
 fn odd_one_out(pens: &[Option<&str>]) -> Option<usize> {
     let mut odd =
@@ -76,12 +97,22 @@ fn is_rule(row: &Row<'_>) -> bool {
     ["────", "▔▔▔▔", "╭──"].iter().any(|start| row.text.trim_start().starts_with(start))
 }
 
-pub fn find(rule: &DialogRule, rows: &[Row<'_>]) -> Option<Dialog> {
+pub fn find(rule: &DialogRule, rows: &[Row<'_>], width: usize) -> Option<Dialog> {
     // A conversation's name may stand in a rule below a dialog.
     let is_text = |row: &Row<'_>| !is_blank(row) && !row.text.starts_with("────");
     let mut last =
         (0..rows.len()).rev().filter(|&row| is_text(&rows[row])).take(rule.above_end + 1);
-    let foot = last.find(|&row| rule.foot.is_match(&rows[row].text))?;
+    let foot = last.find_map(|row| {
+        let is_wrapped = |above: &usize| {
+            let (start, rest) = (&rows[*above].text, rows[row].text.trim_start_matches(BORDERS));
+            rule.foot
+                .find(&format!("{start} {rest}"))
+                .is_some_and(|found| found.end() > start.len())
+        };
+        Some(row)
+            .filter(|&row| rule.foot.is_match(&rows[row].text))
+            .or_else(|| row.checked_sub(1).filter(is_wrapped))
+    })?;
     let start = (0..foot)
         .rfind(|&row| rule.top.as_ref().is_some_and(|top| top.is_match(&rows[row].text)))
         .unwrap_or(0);
@@ -114,7 +145,13 @@ pub fn find(rule: &DialogRule, rows: &[Row<'_>]) -> Option<Dialog> {
     Some(Dialog {
         kind: rule.kind,
         text,
-        options: shown.iter().map(|(_, label)| (*label).to_owned()).collect(),
+        options: match &rule.buttons[..] {
+            [] => listed
+                .iter()
+                .map(|&row| whole_label(&rows[row..foot.max(row + 1)], &entries[row..], width))
+                .collect(),
+            buttons => buttons.to_vec(),
+        },
         selected: match entries[end.min(foot)..].iter().any(|entry| entry.is_selected) {
             true => listed.iter().position(|&row| entries[row].is_selected),
             false => odd_one_out(&pens),

@@ -9,7 +9,15 @@ fn after(pattern: &Pattern, row: &Row<'_>) -> Option<usize> {
 }
 
 /// The text in the box that holds the cursor.
-pub fn find(rule: &InputRule, rows: &[Row<'_>], cursor: usize) -> Option<String> {
+pub fn find(
+    rule: &InputRule,
+    rows: &[Row<'_>],
+    (column, cursor): (usize, usize),
+) -> Option<String> {
+    let is_below = |sign: &Pattern| rows[cursor + 1..].iter().any(|row| sign.is_match(&row.text));
+    if rule.unless.as_ref().is_some_and(is_below) {
+        return None;
+    }
     let more = |index: usize| after(rule.more.as_ref()?, rows.get(index)?);
     let start = |index: usize| {
         let is_below = |above: &Pattern| index > 0 && above.is_match(&rows[index - 1].text);
@@ -21,7 +29,13 @@ pub fn find(rule: &InputRule, rows: &[Row<'_>], cursor: usize) -> Option<String>
     let first =
         (0..=cursor).rev().find(|&index| start(index).is_some() || more(index).is_none())?;
     let text = |index: usize, from: usize| {
-        let typed = rows[index].typed_from(from);
+        let mut typed = rows[index].typed_from(from);
+        if rule.leaves_strays && index == cursor {
+            let before = rows[index].before_blank_at(column);
+            typed = before.map_or(typed, |before| {
+                before.get(from..).unwrap_or_default().trim_end().to_owned()
+            });
+        }
         rule.ignore.as_ref().map_or(typed.clone(), |ignored| ignored.replace_all(&typed, "").into())
     };
     let mut lines = vec![text(first, start(first)?)];

@@ -24,13 +24,13 @@ pub struct Reading {
 }
 
 impl Profile {
-    /// `screen` is a holder's dump with its colours.
-    pub fn read_screen(&self, screen: &str, cursor_row: usize) -> Reading {
+    /// `screen` is a holder's dump with its colours, and `cursor` a column and a row.
+    pub fn read_screen(&self, screen: &str, width: usize, cursor: (usize, usize)) -> Reading {
         let mut rows: Vec<Row<'_>> = screen.lines().map(Row::new).collect();
-        rows.resize_with(rows.len().max(cursor_row + 1), || Row::new(""));
-        let dialog = self.dialogs.iter().find_map(|rule| dialog::find(rule, &rows));
+        rows.resize_with(rows.len().max(cursor.1 + 1), || Row::new(""));
+        let dialog = self.dialogs.iter().find_map(|rule| dialog::find(rule, &rows, width));
         let input = self.input.as_ref().filter(|_| dialog.is_none());
-        let input = input.and_then(|rule| input::find(rule, &rows, cursor_row));
+        let input = input.and_then(|rule| input::find(rule, &rows, cursor));
         let foot = || rows.iter().rev().filter(|row| !row.text.is_empty()).take(FOOT);
         let said = match &self.working {
             Some(sign) if foot().any(|row| sign.is_match(&row.text)) => Some(Said::Working),

@@ -49,6 +49,11 @@ pub struct InputRule {
     pub placeholder: Option<Pattern>,
     /// What is in its rows but is not its text: a border, a sidebar.
     pub ignore: Option<Pattern>,
+    /// What a row below the cursor matches while the box takes something other than a prompt.
+    pub unless: Option<Pattern>,
+    /// It measures some characters otherwise than terminals do, and so fails to erase parts of them.
+    #[serde(default)]
+    pub leaves_strays: bool,
 }
 
 #[derive(Clone, Debug, Deserialize)]

@@ -1,5 +1,7 @@
 //! A row of a holder's dump, in which each change of pen is one whole sequence.
 
+use unicode_width::UnicodeWidthChar;
+
 pub struct Row<'a> {
     pub text: String,
     /// Each run of text, after the parameters of its pen.
@@ -44,6 +46,16 @@ impl<'a> Row<'a> {
             skipped = skipped.saturating_sub(text.chars().count());
         }
         tidy(typed)
+    }
+
+    /// The text before this column, if that holds a blank.
+    pub fn before_blank_at(&self, column: usize) -> Option<&str> {
+        let mut used = 0;
+        let (start, found) = self.text.char_indices().find(|&(_, character)| {
+            used += character.width().unwrap_or(0);
+            used > column
+        })?;
+        (found == ' ').then(|| &self.text[..start])
     }
 
     pub fn pen_of(&self, label: &str) -> Option<&'a str> {

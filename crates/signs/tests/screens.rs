@@ -12,8 +12,14 @@ const DIALOG: &str =
 
 /// `▏` marks the cursor.
 fn read(screen: &str) -> Reading {
-    let cursor = screen.lines().position(|row| row.contains('▏')).unwrap_or(0);
-    toml::from_str::<Profile>(PROFILE).unwrap().read_screen(&screen.replace('▏', ""), cursor)
+    read_by(PROFILE, screen)
+}
+
+fn read_by(profile: &str, screen: &str) -> Reading {
+    let place =
+        |(row, text): (usize, &str)| Some((text.chars().position(|sign| sign == '▏')?, row));
+    let cursor = screen.lines().enumerate().find_map(place).unwrap_or_default();
+    toml::from_str::<Profile>(profile).unwrap().read_screen(&screen.replace('▏', ""), 28, cursor)
 }
 
 #[test]
@@ -44,4 +50,26 @@ fn a_draft_is_read_whole_and_a_suggestion_is_none() {
     assert_eq!(input("> one▏\n  two"), "one\ntwo");
     assert_eq!(input("> ▏\x1b[0;7mT\x1b[0;2mry this\x1b[0m"), "");
     assert_eq!(input("> \x1b[0;38;5;2mgreen▏\x1b[0m"), "green");
+}
+
+#[test]
+fn a_narrow_dialog_is_read_whole() {
+    let narrow = "Run it?\n❯ 1. Yes\n     Just once\n  2. Yes, and always allow\n     access to /srv/files\n     \x1b[0;2mFor good\x1b[0m\n\nEnter to confirm, or Esc to\ncancel";
+    assert_eq!(
+        read(narrow).dialog.unwrap().options,
+        ["Yes", "Yes, and always allow access to /srv/files"]
+    );
+    assert_eq!(read(&format!("{narrow}\nmore")).dialog, None);
+    assert_eq!(read(&format!("{DIALOG}\nmore")).dialog, None);
+}
+
+#[test]
+fn debris_is_no_draft_and_a_shell_mode_is_no_box() {
+    let profile = "input = { start = '^> ', unless = '^Shell', leaves_strays = true }";
+    let input = |screen| read_by(profile, screen).input;
+    assert_eq!(
+        [input("> ▏   🏽"), input("> ▏draft"), input("> a draft▏  k")],
+        ["", "draft", "a draft"].map(|text| Some(text.into()))
+    );
+    assert_eq!(input("> ▏\nShell"), None);
 }

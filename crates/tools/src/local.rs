@@ -14,6 +14,7 @@ use rustix::process::{Pid, Signal, kill_process_group};
 
 use crate::{Cancel, Ending, Environment, Execution, Opened};
 
+const SPILL: &str = "cotter-output-";
 /// The longest that a cancel, a timeout or an exit goes unnoticed.
 const TICK: Duration = Duration::from_millis(20);
 const FIRST_PAUSE: Duration = Duration::from_micros(50);
@@ -51,6 +52,17 @@ fn open_regular(path: &Path, options: &mut fs::OpenOptions) -> io::Result<(File,
 fn write_all(file: &File, parts: &[&[u8]]) -> io::Result<()> {
     let mut out = io::BufWriter::new(file);
     parts.iter().try_for_each(|part| out.write_all(part)).and_then(|()| out.flush())
+}
+
+/// Not every system empties its temporary folder, and a conversation may refer to them for days.
+fn sweep_spills() {
+    const KEPT: Duration = Duration::from_hours(7 * 24);
+    let is_old = |entry: &fs::DirEntry| {
+        let age = || entry.metadata().ok()?.modified().ok()?.elapsed().ok();
+        entry.file_name().to_string_lossy().starts_with(SPILL) && age() > Some(KEPT)
+    };
+    let entries = fs::read_dir(std::env::temp_dir()).into_iter().flatten().flatten();
+    entries.filter(is_old).for_each(|entry| _ = fs::remove_file(entry.path()));
 }
 
 impl Environment for Local {
@@ -159,8 +171,9 @@ impl Environment for Local {
     }
 
     fn create_spill(&self) -> io::Result<(PathBuf, Box<dyn Write>)> {
+        sweep_spills();
         let (file, path) =
-            tempfile::Builder::new().prefix("cotter-output-").suffix(".log").tempfile()?.keep()?;
+            tempfile::Builder::new().prefix(SPILL).suffix(".log").tempfile()?.keep()?;
         Ok((path, Box::new(file)))
     }
 

@@ -129,15 +129,6 @@ impl Output {
     }
 }
 
-impl Content {
-    pub fn text_of(content: &[Self]) -> String {
-        let texts = content
-            .iter()
-            .map(|part| if let Self::Text { text } = part { text } else { "[image]" });
-        texts.collect::<Vec<_>>().join("\n")
-    }
-}
-
 pub fn size(bytes: u64) -> String {
     match bytes {
         1 => "1 byte".to_owned(),

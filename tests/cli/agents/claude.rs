@@ -140,3 +140,13 @@ fn it_is_followed_when_it_is_resumed_in_another_folder() {
         ["one", "You said: one", "two", "You said: two"]
     );
 }
+
+#[test]
+fn an_arrow_key_hands_nothing_to_its_own_daemon() {
+    let rig = Rig::new("claude");
+    rig.launch("s", &[]);
+    rig.answer_to("one");
+    assert!(!rig.ok(&["screen", "s"]).contains("for agents"));
+    rig.ok(&["keys", "s", "Left"]);
+    assert_eq!(rig.answer_to("two"), "You said: two");
+}

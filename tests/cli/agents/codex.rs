@@ -45,6 +45,28 @@ fn it_is_followed_back_to_a_conversation_that_it_had_left() {
 }
 
 #[test]
+fn its_own_resume_is_followed_before_any_prompt() {
+    let rig = Rig::new("codex");
+    rig.launch("old", &[]);
+    rig.ask("old", "one");
+    let id = rig.conversation("old");
+    rig.ok(&["kill", "old"]);
+    rig.launch("s", &["-c", "tui.terminal_title=[]"]);
+    rig.ask("s", "elsewhere");
+    rig.enter("s", &format!("/resume {id}"));
+    until(|| rig.json(&["status", "s"]), |session| session["conversation"] == id);
+}
+
+#[test]
+fn a_dialog_is_answered_at_the_width_of_a_phone() {
+    let rig = Rig::new("codex");
+    rig.ok(&["new", "-d", "--name", "s", "--size", "40x30", "codex", "-s", "read-only"]);
+    rig.drive(&["send", "s", &rig.risky("touch made"), "--queue"]);
+    rig.drive(&["approve", "s", "--request", &rig.request_about("start with `touch made`")]);
+    until(|| rig.path("project/made").exists(), |&exists| exists);
+}
+
+#[test]
 fn the_users_own_hooks_keep_working() {
     let rig = Rig::new("codex");
     let hook = r#"hooks.SessionStart=[{hooks=[{type="command",command="touch ran"}]}]"#;

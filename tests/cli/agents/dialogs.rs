@@ -48,6 +48,16 @@ pub fn several_options_are_ticked(rig: Rig) {
     let events = rig.events("s");
     let result = events.iter().rfind(|event| event["type"] == "tool_result").unwrap();
     assert!(result["text"].as_str().unwrap().contains("Cat, Eel"), "{result}");
+
+    // Where labels are numbers, only `options` means places.
+    let options = ["3", "1", "2"].map(|label| json!({"label": label, "description": "A count"}));
+    let question =
+        json!({"options": options, "question": "How many?", "header": "Count", flag: true});
+    rig.drive(&["send", "s", &format!("ask [[tool:{tool} {{\"questions\": [{question} ] }}]]")]);
+    let answer = json!({"request_id": rig.request_about("How many?"), "choice": "options", "numbers": [1, 3]});
+    rig.send("POST /v1/sessions/s/answer", "", &answer.to_string()).ok();
+    rig.drive(&["wait", "s"]);
+    assert!(rig.ok(&["read", "s", "--tool-output"]).contains("3, 2"));
 }
 
 pub fn a_trust_dialog_blocks_and_takes_no_prompt(rig: Rig) {

@@ -202,3 +202,13 @@ pub fn a_small_terminal_takes_any_prompt(rig: Rig) {
         assert_eq!(rig.answer_to(&format!("[[say:ok]] {text}")), "ok");
     }
 }
+
+pub fn it_comes_back_from_ctrl_z(rig: Rig) {
+    rig.launch("s", &[]);
+    rig.answer_to("one");
+    rig.ok(&["keys", "s", "C-z"]);
+    assert_eq!(
+        rig.drive(&["wait", "s", "--prompt", &rig.drive(&["send", "s", "two", "--queue"])]),
+        "You said: two"
+    );
+}

@@ -38,9 +38,12 @@ for_each! {
     a_subagent_is_read_by_its_call,
     what_it_starts_is_neither_nested_nor_mistaken_for_it,
     prompts_go_on_after_a_compaction,
+    it_is_followed_and_woken_in_the_folder_that_it_went_to,
     one_that_was_typed_comes_back_in_its_shell,
 }
 
+for_each!([codex, opencode, pi]: it_is_woken_in_the_blank_conversation_that_it_was_left_in);
+for_each!([claude, opencode]: it_comes_back_from_ctrl_z);
 for_each!([claude]: it_stays_awake_while_it_is_needed);
 
 for_each!([claude, codex, opencode]: a_question_takes_an_option_or_words);
@@ -165,7 +168,11 @@ fn what_it_starts_is_neither_nested_nor_mistaken_for_it(rig: Rig) {
     };
     assert_eq!(
         variables.iter().filter(is_trace).collect::<Vec<_>>(),
-        ["CLAUDE_CODE_ENABLE_TODO_TOOLS=1", "CODEX_EXEC_SERVER_URL="]
+        [
+            "CLAUDE_CODE_DISABLE_AGENT_VIEW=1",
+            "CLAUDE_CODE_ENABLE_TODO_TOOLS=1",
+            "CODEX_EXEC_SERVER_URL="
+        ]
     );
     rig.becomes("inner", "ready");
     assert_eq!(rig.session("inner")["parent"], rig.session("outer")["id"]);

@@ -56,3 +56,17 @@ fn gemini_is_followed_into_the_file_that_it_begins_after_a_restart() {
         until(look, |path| path.contains(&name));
     }
 }
+
+#[test]
+fn opencodes_debris_is_no_draft_and_its_shell_mode_takes_no_prompt() {
+    let rig = Rig::new("opencode");
+    rig.launch("s", &[]);
+    for text in ["one", "good 👍🏽", "हिन्दी में लिखो", "ship 🧑‍💻 it", "ภาษาไทย น้ำ", "k"]
+    {
+        assert_eq!(rig.answer_to(text), format!("You said: {text}"));
+    }
+    rig.ok(&["keys", "s", "--text", "!"]);
+    rig.shows("s", "Shell");
+    rig.fails(&["send", "s", "touch ran"], 3, "other than its input box");
+    assert!(!rig.path("project/ran").exists());
+}

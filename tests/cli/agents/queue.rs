@@ -93,3 +93,27 @@ fn what_cannot_be_a_prompt_is_refused_at_once() {
     assert!(String::from_utf8_lossy(&refused.stderr).contains("4 MiB"), "{refused:?}");
     assert_eq!(queued(&rig), [""; 0]);
 }
+
+#[test]
+fn a_queued_prompt_behind_a_draft_holds_up_nobody_who_waits() {
+    let rig = Rig::new("cotter");
+    rig.launch("s", &[]);
+    rig.ok(&["keys", "s", "--text", "a draft"]);
+    rig.drive(&["send", "s", "first", "--queue"]);
+    rig.request_about("holds up a prompt");
+    rig.fails(&["send", "s", "never"], 3, "--replace-draft");
+    rig.drive(&["send", "s", "second", "--replace-draft", "--wait"]);
+    assert_eq!(said(&rig.events("s")), ["first", "You said: first", "second", "You said: second"]);
+}
+
+#[test]
+fn a_prompt_for_an_agent_that_died_in_a_shell_reaches_none_in_another_folder() {
+    let rig = Rig::new("cotter");
+    let agent = rig.command().join(" ");
+    rig.ok(&["new", "-d", "--name", "s", "bash", "--norc"]);
+    rig.type_line("s", &format!("{agent}; mkdir other; cd other; {agent}"));
+    rig.drive(&["send", "s", "stall [[wait:600]]"]);
+    let id = rig.drive(&["send", "s", "for the first", "--queue"]);
+    rig.end(cotter_os::process::children(crate::support::pid(&rig.session("s"))), 9);
+    rig.fails(&["wait", "s", "--prompt", &id], 1, "which has left");
+}

@@ -113,3 +113,45 @@ pub fn it_stays_awake_while_it_is_needed(rig: Rig) {
     rig.fails(&["send", "s", "more"], 1, "is gone, so session s stays asleep");
     rig.becomes("s", "asleep");
 }
+
+pub fn it_is_woken_in_the_blank_conversation_that_it_was_left_in(rig: Rig) {
+    rig.launch("s", &[]);
+    rig.answer_to("one");
+    let first = rig.conversation("s");
+    if rig.agent != "pi" {
+        until(|| rig.session("s"), |session| session["title"].to_string().contains("Mock title"));
+    }
+    rig.enter("s", "/new");
+    let heard = || (rig.ok(&["status", "s"]), fs::read_to_string(rig.folder("s").spool()).unwrap());
+    until(heard, |(_, spool)| spool.contains(r#""left""#));
+    rig.cut_power();
+    rig.answer_to("afresh");
+    rig.assert_said("s", &["afresh", "You said: afresh"]);
+    assert_eq!(said(&rig.events(&first)), ["one", "You said: one"]);
+}
+
+pub fn it_is_followed_and_woken_in_the_folder_that_it_went_to(rig: Rig) {
+    rig.init_repository();
+    rig.launch(
+        "s",
+        if rig.agent == "claude" {
+            &["--allowedTools", "Bash,EnterWorktree"]
+        } else {
+            &["-C", "."]
+        },
+    );
+    rig.answer_to("one");
+    let folder = if rig.agent == "claude" {
+        rig.answer_to(r#"go [[tool:EnterWorktree {"name": "own"}]]"#);
+        rig.path("project/.claude/worktrees/own")
+    } else {
+        rig.enter("s", "/cd src");
+        rig.shows("s", "project/src");
+        rig.path("project/src")
+    };
+    assert_eq!(rig.answer_to("two"), "You said: two");
+    until(|| rig.session("s"), |session| session["cwd"].as_str() == folder.to_str());
+    rig.cut_power();
+    rig.answer_to(&rig.calling("touch began"));
+    assert!(folder.join("began").exists());
+}

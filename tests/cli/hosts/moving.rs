@@ -53,10 +53,10 @@ fn it_goes_on_there_and_comes_back(agent: &'static str) {
     );
     assert!(!is_awake(&near));
     near.fails(&["wake", "s"], 1, "has been moved");
-    assert_eq!(
-        near.ok(&["resume", "-d"]).trim(),
-        format!("far:{}", far.session("s")["id"].as_str().unwrap())
-    );
+    let there = format!("far:{}", far.session("s")["id"].as_str().unwrap());
+    for wanted in [&[][..], &[&conversation[..conversation.len() - 1]]] {
+        assert_eq!(near.ok(&[&["resume", "-d"], wanted].concat()).trim(), there);
+    }
 
     far.drive(&["send", "s", &far.calling("touch began"), "--wait"]);
     assert!(far.path("project/began").exists() && !near.path("project/began").exists());
@@ -67,6 +67,7 @@ fn it_goes_on_there_and_comes_back(agent: &'static str) {
     far.ok(&["wait", "s"]);
 
     assert_eq!(near.json(&["history", "--all-hosts"])[0]["cwd"], to);
+    assert_eq!(far.json(&["history", "--here"])[0]["id"], conversation);
     let to = near.path("project").display().to_string();
     until(
         || near.output(&["move", "far:s", "local", "--to", &to]),
@@ -165,6 +166,27 @@ fn what_is_in_the_way_is_left_alone_and_the_original_goes_on() {
     near.fails(&["move", "secret", "far"], 1, "holds a credential");
     near.start("plain", "cat");
     near.fails(&["move", "plain", "far"], 1, "runs no agent");
+}
+
+#[test]
+fn a_worktree_keeps_its_base_and_is_set_up_where_it_arrives() {
+    let (near, far) = (Rig::new("cotter"), Rig::new("cotter"));
+    near.init_repository();
+    near.add_host("far", &far);
+    near.ok(&[&["new", "-d", "--name", "s", "--worktree", "side"], &*near.command()].concat());
+    near.answer_to("one");
+    near.run("echo key >.env; cd .cotter/worktrees/side; echo work >done; git add .; git commit -qm Work");
+    near.ok(&["move", "s", "far"]);
+    assert!(near.ok(&["diff", "far:s"]).contains("+work"));
+
+    let settings = near.run("cat ../state/config.toml");
+    near.configure(&format!("{settings}\n[worktrees]\ncopy = ['.env']\nsetup = 'cp .env set-up'"));
+    near.ok(&["move", "far:s", "local", "--to", near.path("project").to_str().unwrap()]);
+    assert!(near.ok(&["diff", "s"]).contains("+work"));
+    assert_eq!(near.run("cat .cotter/worktrees/side-2/set-up"), "key");
+    near.ok(&["kill", "s"]);
+    near.ok(&["worktree", "rm", "side-2", "--force"]);
+    assert_eq!(near.run("git branch --list side-2"), "");
 }
 
 #[test]

@@ -1,4 +1,5 @@
 use std::collections::BTreeMap;
+use std::ffi::OsString;
 use std::fs;
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
@@ -249,7 +250,19 @@ impl World {
 impl Drop for World {
     fn drop(&mut self) {
         self.processes().into_iter().for_each(|pid| _ = process::signal(pid, SIGKILL));
-        let _ = self.cotter(&["daemon", "stop"]).output();
+        // Its daemon, and any bridge that would start another.
+        let home = ("COTTER_HOME".into(), self.path("state").into());
+        let is_own = |&pid: &u32| {
+            process::surroundings(pid).is_some_and(|found| found.variables.contains(&home))
+        };
+        let is_cotter = |words: &[OsString]| {
+            words.first().is_some_and(|first| first.to_string_lossy().contains("cotter"))
+        };
+        let cotters = process::command_lines().into_iter().filter(|(_, words)| is_cotter(words));
+        cotters
+            .map(|(pid, _)| pid)
+            .filter(is_own)
+            .for_each(|pid| _ = process::signal(pid, SIGKILL));
     }
 }
 

@@ -36,8 +36,8 @@ function Open({ card, request }: { card: Card; request: Attention }): ReactNode 
       {harmless(label)}
     </button>
   );
-  const pick = ({ label, shown, number }: Option): ReactNode =>
-    button(shown, { choice: "text", text: label }, isApproval ? "quiet" : undefined, String(number));
+  const pick = ({ shown, number }: Option): ReactNode =>
+    button(shown, { choice: "options", numbers: [number] }, isApproval ? "quiet" : undefined, String(number));
   const tick = ({ shown, number }: Option): ReactNode => (
     <label key={number} className="tick">
       <input
@@ -67,7 +67,7 @@ function Open({ card, request }: { card: Card; request: Attention }): ReactNode 
           <div className="answers">
             {isApproval && [button("Approve", { choice: "approve" }, "primary"), button("Deny", { choice: "deny" })]}
             {options.map(takes_several ? tick : pick)}
-            {ticked.length > 0 && button("Submit", { choice: "text", text: ticked.join(",") }, "primary")}
+            {ticked.length > 0 && button("Submit", { choice: "options", numbers: ticked }, "primary")}
             {isHeldByDraft(request) && <ReplaceDraft session={card.id} action={action} />}
           </div>
           {takesWords && (

@@ -2,7 +2,7 @@
 
 import type { Attention } from "../api/types";
 
-export type Option = { label: string; shown: string; number: number };
+export type Option = { shown: string; number: number };
 
 export type Offer = {
   /** Whether Approve and Deny are offered. */
@@ -39,7 +39,7 @@ export function offerOf(request: Attention): Offer {
     if (index === field || LEAVES_QUESTION.test(label) || (isApproval && PLAIN.test(label))) return [];
     // In a question, "(a)" may be all that tells two options apart.
     const shown = (isQuestion ? label : label.replace(LETTER_KEY, "")).replace(NAMED_KEY, "");
-    return [{ label, shown, number: index + 1 }];
+    return [{ shown, number: index + 1 }];
   });
   const hasDialog = Boolean(detail || labels.length);
   const asksInWords = hasDialog ? field >= 0 && !takes_several : !isHeldByDraft(request);

@@ -9,6 +9,7 @@ use std::ffi::OsString;
 use std::fs;
 use std::path::{Path, PathBuf};
 
+use cotter_os::process;
 use serde::Deserialize;
 
 use crate::again::Options;
@@ -28,10 +29,10 @@ use records::Record;
 
 pub struct Claude;
 
-/// Where a new conversation in `cwd` is written. This is a lossy spelling: never decode it.
-fn transcript_path(folder: &Path, cwd: &Path, id: &str) -> PathBuf {
+/// The folder of the transcripts of `cwd`. This is a lossy spelling: never decode it.
+fn slug(cwd: &str) -> String {
     const LONGEST: usize = 200;
-    let units: Vec<u16> = cwd.to_string_lossy().encode_utf16().collect();
+    let units: Vec<u16> = cwd.encode_utf16().collect();
     let spell = |&unit: &u16| {
         char::from_u32(unit.into()).filter(char::is_ascii_alphanumeric).unwrap_or('-')
     };
@@ -46,7 +47,12 @@ fn transcript_path(folder: &Path, cwd: &Path, id: &str) -> PathBuf {
         slug.push('-');
         slug.extend(digits.iter().rev());
     }
-    folder.join("projects").join(slug).join(format!("{id}.jsonl"))
+    slug
+}
+
+/// Where a new conversation in `cwd` is written.
+fn transcript_path(folder: &Path, cwd: &Path, id: &str) -> PathBuf {
+    folder.join("projects").join(slug(&cwd.to_string_lossy())).join(format!("{id}.jsonl"))
 }
 
 /// A conversation that was resumed in another folder stays where it began.
@@ -133,6 +139,17 @@ impl Agent for Claude {
         Launch { conversation: id.map(found), ..launch }
     }
 
+    /// One arrow key would hand the conversation, under a new id, to a daemon that all sessions share.
+    fn lookout(&self, setting: &Setting, _: &Path) -> Option<(&'static str, OsString)> {
+        const NO_DAEMON: &str = "CLAUDE_CODE_DISABLE_AGENT_VIEW";
+        setting.get(NO_DAEMON).is_none().then(|| (NO_DAEMON, "1".into()))
+    }
+
+    /// A transcript keeps its folder when it is resumed in another.
+    fn works_in(&self, recorded: &Path, pid: u32) -> bool {
+        process::family(pid).any(|pid| process::working_folder(pid).as_deref() == Some(recorded))
+    }
+
     fn global_hook(&self, setting: &Setting) -> Option<GlobalHook> {
         Some(global_hook(self.name(), self.folders(setting).first()?.join("settings.json")))
     }
@@ -199,7 +216,7 @@ impl Agent for Claude {
     }
 
     fn parser(&self, binding: &Binding, saved: Option<&str>) -> Option<Box<dyn Parser>> {
-        restore_or(saved, ClaudeParser::new(binding.thread.as_deref(), Dialect::Claude))
+        restore_or(saved, ClaudeParser::new(binding, Dialect::Claude))
     }
 
     fn find_worker(&self, parent: &Binding, call: &str, worker: Option<&str>) -> Option<Binding> {

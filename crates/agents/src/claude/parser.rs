@@ -16,6 +16,7 @@ use xxhash_rust::xxh3::xxh3_64;
 use super::Dialect;
 use super::records::{Attachment, Block, Content, Details, Input, Message, Origin, Record};
 use crate::json::{self, Lazy, tagged};
+use crate::{Binding, REWOUND, file_name};
 use crate::{Parser, Unread};
 
 /// Before the first record's uuid, as the id of a subagent that has no file of its own.
@@ -28,6 +29,7 @@ const SYNTHETIC: &str = "<synthetic>";
 const AWAITED_CALLS: usize = 64;
 const THREAD_TIPS: usize = 16;
 const TASKS: usize = 200;
+const REWOUND_TURNS: usize = 100;
 
 /// Bookkeeping, and copies of what other records say.
 const SILENT: [&str; 21] = [
@@ -75,6 +77,10 @@ pub struct ClaudeParser {
     is_answered: bool,
     has_custom_title: bool,
     last_uuid: String,
+    /// Digests of what the last prompts followed. After a rewind, another follows the same.
+    prompted_after: VecDeque<u32>,
+    /// The name of the transcript's folder, until a record's own folder is found to be spelled so.
+    unmatched_slug: Option<String>,
     awaited: VecDeque<AwaitedCall>,
     tasks: Vec<(String, Todo)>,
     /// The compaction whose summary comes next.
@@ -135,6 +141,9 @@ impl Parser for ClaudeParser {
                 out.title(&record.summary.text())
             }
             "summary" => {}
+            "continued-in" => {
+                out.notice(|| "It goes on as another conversation, in the background.".to_owned())
+            }
             kind if kind.starts_with("api-request") || SILENT.contains(&kind) => {}
             _ => return Err(Unread),
         }
@@ -158,10 +167,11 @@ impl Parser for ClaudeParser {
 }
 
 impl ClaudeParser {
-    pub fn new(thread: Option<&str>, dialect: Dialect) -> Self {
-        let scope =
-            thread.map(|root| Scope::Thread { root: root.to_owned(), tips: VecDeque::new() });
-        Self { scope: scope.unwrap_or_default(), dialect, ..Self::default() }
+    pub fn new(Binding { path, thread, .. }: &Binding, dialect: Dialect) -> Self {
+        let scope = thread.clone().map(|root| Scope::Thread { root, tips: VecDeque::new() });
+        let unmatched_slug =
+            path.parent().map(file_name).filter(|name| name.starts_with('-')).map(Into::into);
+        Self { scope: scope.unwrap_or_default(), dialect, unmatched_slug, ..Self::default() }
     }
 
     fn is_in_scope(&mut self, record: &Record<'_>, out: &mut Recorder) -> bool {
@@ -188,7 +198,14 @@ impl ClaudeParser {
         true
     }
 
-    fn note_facts(&self, record: &Record<'_>, about: &mut About) {
+    fn note_facts(&mut self, record: &Record<'_>, about: &mut About) {
+        // A transcript that was moved to another project goes on there.
+        let is_its_own = |slug: &mut String| {
+            record.cwd.some_text().is_some_and(|cwd| super::slug(&cwd) == *slug)
+        };
+        if self.unmatched_slug.take_if(is_its_own).is_some() {
+            about.cwd = None;
+        }
         about.cwd = record
             .relocated_cwd
             .some_text()
@@ -243,6 +260,15 @@ impl ClaudeParser {
     fn start_turn(&mut self, record: &Record<'_>, out: &mut Recorder) {
         if std::mem::take(&mut self.is_answered) {
             out.end_turn(Outcome::Completed);
+        }
+        if let Some(parent) = record.parent_uuid.some_word().map(|id| xxh3_64(id.as_bytes()) as u32)
+        {
+            if self.prompted_after.contains(&parent) {
+                out.end_turn(Outcome::Interrupted);
+                out.notice(|| REWOUND.to_owned());
+            }
+            self.prompted_after.push_back(parent);
+            self.prompted_after.drain(..self.prompted_after.len().saturating_sub(REWOUND_TURNS));
         }
         self.awaits_duration =
             record.turn_origin.is_present() && !record.entrypoint.word().starts_with("sdk");

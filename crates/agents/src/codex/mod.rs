@@ -11,6 +11,7 @@ use std::fs::File;
 use std::os::unix::fs::FileExt;
 use std::path::{Path, PathBuf};
 
+use cotter_os::process;
 use serde::Deserialize;
 
 use crate::again::Options;
@@ -20,8 +21,8 @@ use crate::spool::Signal;
 use crate::survey::{Role, Survey, stem};
 use crate::transcript::{FileChain, Segment, Source, find_map};
 use crate::{
-    Agent, Binding, Command, Launch, Parser, Process, Setting, Site, entries, file_name,
-    files_below,
+    Agent, Binding, Command, Launch, Moved, Parser, Process, Setting, Shown, Site, entries,
+    file_name, files_below, modified,
 };
 use parser::CodexParser;
 use records::{Header, HistoryBase, Record};
@@ -29,6 +30,7 @@ use records::{Header, HistoryBase, Record};
 pub struct Codex;
 
 const STORES: [&str; 2] = ["sessions", "archived_sessions"];
+const LOCKS: &str = "thread-writer-locks";
 /// Forks of forks of forks. A longer chain is read from here on.
 const LONGEST_CHAIN: usize = 1000;
 
@@ -72,6 +74,11 @@ fn latest(mut files: Vec<PathBuf>, prefix: &str) -> Vec<Binding> {
 
 fn header(transcript: &Path) -> Option<Header> {
     find_map(transcript, 1, |record| serde_json::from_str(record).ok()).ok()?
+}
+
+fn is_main(path: &Path) -> bool {
+    id_in(path).is_some()
+        && header(path).is_some_and(|header| header.payload.parent_thread_id.is_none())
 }
 
 /// The file that holds the history which `later` goes on from.
@@ -184,15 +191,32 @@ impl Agent for Codex {
     /// It keeps its transcripts open, subagents' among them. Others it only reads, as it starts.
     fn discover(&self, _: &Path, process: &Process) -> Option<Binding> {
         process.pids.iter().find_map(|&pid| {
-            let is_main = |path: &PathBuf| {
-                id_in(path).is_some()
-                    && header(path).is_some_and(|header| header.payload.parent_thread_id.is_none())
-            };
-            let open = cotter_os::process::written_files(pid).into_iter().filter(is_main);
-            let path =
-                open.max_by_key(|path| path.metadata().and_then(|file| file.modified()).ok())?;
+            let open = process::written_files(pid).into_iter().filter(|path| is_main(path));
+            let path = open.max_by_key(|path| modified(path))?;
             Some(Binding::new(id_in(&path)?, &path))
         })
+    }
+
+    fn works_in(&self, _: &Path, _: u32) -> bool {
+        true
+    }
+
+    /// It locks a conversation as it enters it, long before a new one has a transcript, and is slow to let go.
+    fn moved(&self, from: &Binding, shown: &Shown<'_>) -> Option<Moved> {
+        if shown.topic.is_some_and(|topic| shown.title.contains(topic)) {
+            return None;
+        }
+        let open: Vec<_> = process::family(shown.pid).flat_map(process::written_files).collect();
+        let locks = open.iter().filter(|path| path.with_file_name("").ends_with(LOCKS));
+        let newest = locks.max_by_key(|lock| modified(lock))?;
+        let id = file_name(newest).strip_suffix(".lock")?;
+        if id == from.id || modified(newest) < modified(&from.path) {
+            return None;
+        }
+        match open.iter().find(|path| id_in(path) == Some(id)) {
+            Some(path) => is_main(path).then(|| Moved::To(Binding::new(id, path))),
+            None => Some(Moved::ToBlank),
+        }
     }
 
     fn find(&self, folder: &Path, prefix: &str) -> Vec<Binding> {

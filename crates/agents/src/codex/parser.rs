@@ -79,7 +79,14 @@ impl Parser for CodexParser {
             "response_item" => self.response_item(payload, out)?,
             "session_meta" => self.header(payload, out),
             "turn_context" => {
-                self.model = payload.model.some_word().map(Into::into).or(self.model.take())
+                self.model = payload.model.some_word().map(Into::into).or(self.model.take());
+                let about = &mut out.tally.about;
+                // It has been resumed elsewhere, and does not say on which branch.
+                if let Some(cwd) =
+                    payload.cwd.some_text().filter(|cwd| about.cwd.as_ref() != Some(cwd))
+                {
+                    (about.cwd, about.branch) = (Some(cwd), None);
+                }
             }
             "compacted" => _ = out.compaction(|| payload.message.text()),
             "token_usage_record" => {

@@ -19,7 +19,9 @@ use crate::hooks::Payload;
 use crate::spool::{Lead, Signal};
 use crate::survey::{Role, Survey};
 use crate::transcript::Source;
-use crate::{Agent, Binding, Command, Launch, Parser, Setting, Site, entries, file_name};
+use crate::{
+    Agent, Binding, Command, Launch, Moved, Parser, Setting, Shown, Site, entries, file_name,
+};
 
 pub struct OpenCode;
 
@@ -98,6 +100,11 @@ impl Agent for OpenCode {
 
     fn signals(&self, payload: &Payload) -> Vec<Signal> {
         payload.signals.clone()
+    }
+
+    /// It has this title at home, and in a conversation that has none of its own.
+    fn moved(&self, _: &Binding, shown: &Shown<'_>) -> Option<Moved> {
+        (shown.title == "OpenCode" && shown.topic.is_some()).then_some(Moved::ToBlank)
     }
 
     fn find(&self, database: &Path, prefix: &str) -> Vec<Binding> {

@@ -11,7 +11,10 @@ use crate::again::Options;
 use crate::agent::restore_or;
 use crate::arguments::Arguments;
 use crate::survey::{Role, Survey, stem};
-use crate::{Agent, Binding, Command, Parser, Process, Setting, file_name, files_below};
+use crate::{
+    Agent, Binding, Command, Moved, Parser, Process, Setting, Shown, file_name, files_below,
+    modified,
+};
 
 pub struct Pi;
 
@@ -79,9 +82,11 @@ impl Agent for Pi {
             .or(value("--agent-dir").map(|own| Path::new(own).join("sessions")));
         let found = self.find(moved.as_deref().unwrap_or(folder), session).into_iter();
         // An id that the user chose may be in use in several projects.
-        found
-            .filter(|found| found.id == session)
-            .max_by_key(|found| found.path.metadata().and_then(|file| file.modified()).ok())
+        found.filter(|found| found.id == session).max_by_key(|found| modified(&found.path))
+    }
+
+    fn moved(&self, _: &Binding, shown: &Shown<'_>) -> Option<Moved> {
+        shown.resume?.is_empty().then_some(Moved::ToBlank)
     }
 
     fn find(&self, folder: &Path, prefix: &str) -> Vec<Binding> {

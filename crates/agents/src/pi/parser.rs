@@ -99,7 +99,7 @@ impl Parser for PiParser {
         let tip = std::mem::replace(&mut self.tip, record.id.word().to_owned());
         if !tip.is_empty() && record.parent_id.word() != tip {
             out.end_turn(Outcome::Interrupted);
-            out.notice(|| "The conversation goes on from an earlier point.".to_owned());
+            out.notice(|| crate::REWOUND.to_owned());
         }
         match record.kind.word() {
             "message" => return self.message(record.message.as_ref().ok_or(Unread)?, out),

@@ -98,8 +98,8 @@ impl Agent for Qoder {
         Claude.recognise(record).filter(|_| is_own)
     }
 
-    fn parser(&self, _: &Binding, saved: Option<&str>) -> Option<Box<dyn Parser>> {
-        restore_or(saved, ClaudeParser::new(None, Dialect::qoder()))
+    fn parser(&self, binding: &Binding, saved: Option<&str>) -> Option<Box<dyn Parser>> {
+        restore_or(saved, ClaudeParser::new(binding, Dialect::qoder()))
     }
 
     fn find_worker(&self, parent: &Binding, call: &str, worker: Option<&str>) -> Option<Binding> {

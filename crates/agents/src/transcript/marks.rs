@@ -9,6 +9,7 @@ use cotter_conversation::{Key, Place};
 use serde::{Deserialize, Serialize};
 
 use super::{FORMAT, Source, Version};
+use crate::Binding;
 
 /// Bytes of source between the marks that are kept for good.
 pub const SPACING: u64 = 1 << 20;
@@ -30,6 +31,15 @@ impl Mark {
     }
 }
 
+/// An agent's name, and one of its conversations.
+type Origin = (String, Binding);
+
+/// A database outlives the conversations that are deleted from it.
+fn exists((agent, binding): &Origin) -> bool {
+    let version = crate::named(agent).and_then(|agent| agent.source(binding).look().ok());
+    version.is_some_and(|version| version.length > 0)
+}
+
 /// Marks hold titles and plans, which must not outlive their transcript.
 pub fn sweep_index(folder: &Path) {
     for file in crate::entries(folder) {
@@ -37,7 +47,7 @@ pub fn sweep_index(folder: &Path) {
         if !first
             .ok()
             .flatten()
-            .is_some_and(|saved| saved.format == FORMAT && saved.source.exists())
+            .is_some_and(|saved| saved.format == FORMAT && exists(&saved.source))
         {
             let _ = fs::remove_file(file);
         }
@@ -50,7 +60,7 @@ struct Saved {
     format: String,
     /// Of the prices that its tally was added up by.
     prices: String,
-    source: PathBuf,
+    source: Origin,
     version: Version,
     fingerprint: u64,
     mark: Mark,
@@ -61,8 +71,7 @@ pub struct Marks {
     /// Kept on disk too, where there is a file for it.
     lasting: Vec<Mark>,
     recent: VecDeque<Mark>,
-    file: Option<PathBuf>,
-    source: PathBuf,
+    file: Option<(PathBuf, Origin)>,
     prices: Key,
     /// The source when it was last looked at, and its fingerprint at the furthest offset read.
     version: Version,
@@ -71,10 +80,9 @@ pub struct Marks {
 
 impl Marks {
     /// The file is only a cache: one that is damaged or from another version is dropped.
-    pub fn load(file: PathBuf, source: &Path, prices: Key) -> Self {
+    pub fn load(file: PathBuf, source: Origin, prices: Key) -> Self {
         let text = fs::read_to_string(&file);
-        let mut marks =
-            Self { file: Some(file), source: source.to_owned(), prices, ..Self::default() };
+        let mut marks = Self { file: Some((file, source)), prices, ..Self::default() };
         for line in text.as_deref().map_or("", |text| text).lines() {
             match serde_json::from_str::<Saved>(line) {
                 Ok(saved)
@@ -96,15 +104,10 @@ impl Marks {
     }
 
     pub fn clear(&mut self) {
-        if let Some(file) = &self.file {
+        if let Some((file, _)) = &self.file {
             let _ = fs::remove_file(file);
         }
-        *self = Self {
-            file: self.file.take(),
-            source: self.source.clone(),
-            prices: self.prices,
-            ..Self::default()
-        };
+        *self = Self { file: self.file.take(), prices: self.prices, ..Self::default() };
     }
 
     /// Drops every mark if the source has been anything but appended to.
@@ -140,6 +143,11 @@ impl Marks {
 
     pub fn add(&mut self, mark: Mark, source: &dyn Source) {
         let Ok(fingerprint) = source.fingerprint(mark.offset) else { return };
+        // It may have been rewritten since the check, which the next one must still find.
+        let (known, sample) = self.furthest;
+        if known > 0 && source.fingerprint(known).ok() != Some(sample) {
+            return;
+        }
         self.furthest = self.furthest.max((mark.offset, fingerprint));
         if mark.offset < self.next_lasting() {
             self.recent.push_back(mark);
@@ -148,18 +156,20 @@ impl Marks {
             }
             return;
         }
-        let saved = Saved {
-            format: FORMAT.to_owned(),
-            prices: self.prices.to_string(),
-            source: self.source.clone(),
-            version: self.version,
-            fingerprint,
-            mark,
-        };
-        if let (Some(file), Ok(line)) = (&self.file, serde_json::to_string(&saved)) {
-            let opened = cotter_os::file::private().append(true).open(file);
-            let _ = opened.and_then(|mut file| file.write_all((line + "\n").as_bytes()));
+        if let Some((file, source)) = &self.file {
+            let saved = Saved {
+                format: FORMAT.to_owned(),
+                prices: self.prices.to_string(),
+                source: source.clone(),
+                version: self.version,
+                fingerprint,
+                mark: mark.clone(),
+            };
+            let append = |mut file: fs::File| {
+                file.write_all((serde_json::to_string(&saved)? + "\n").as_bytes())
+            };
+            let _ = cotter_os::file::private().append(true).open(file).and_then(append);
         }
-        self.lasting.push(saved.mark);
+        self.lasting.push(mark);
     }
 }

@@ -31,7 +31,7 @@ use xxhash_rust::xxh3::{xxh3_64_with_seed, xxh3_128};
 use crate::{AGENTS, Agent, Binding, Parser, json};
 
 /// A saved state only means something to the parsers that wrote it. Count up when they change.
-pub const FORMAT: &str = concat!(env!("CARGO_PKG_VERSION"), "/4");
+pub const FORMAT: &str = concat!(env!("CARGO_PKG_VERSION"), "/5");
 
 /// A batch ends after the record that takes it past either of these.
 const BATCH_EVENTS: usize = 2000;
@@ -213,8 +213,11 @@ impl Transcript {
         prices: Arc<Prices>,
     ) -> Self {
         let name = xxh3_128(format!("{binding:?}").as_bytes());
-        let marks =
-            Marks::load(folder.join(format!("{name:032x}.jsonl")), &binding.path, prices.stamp());
+        let marks = Marks::load(
+            folder.join(format!("{name:032x}.jsonl")),
+            (agent.name().to_owned(), binding.clone()),
+            prices.stamp(),
+        );
         Self { marks, prices: Some(prices), ..Self::new(agent, binding) }
     }
 

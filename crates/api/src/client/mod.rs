@@ -1,6 +1,13 @@
 //! Calls the daemon, and starts it when it is not there.
+//!
+//! This file says how a call is made, and when it is made again. The calls are in the others.
 
+mod call;
+mod conversations;
+mod drive;
 mod hosts;
+mod sessions;
+mod web;
 
 use std::io;
 use std::path::PathBuf;
@@ -8,25 +15,15 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Mutex, PoisonError};
 use std::time::Duration;
 
-use cotter_session::{Home, Name};
-use http_body_util::{BodyExt, Full};
-use hyper::body::{Bytes, Incoming};
-use hyper::header::{ACCEPT, CONTENT_TYPE, HOST};
-use hyper::{Method, Request, Response};
-use hyper_util::rt::TokioIo;
-use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
-use serde::Serialize;
+use call::Call;
+use cotter_session::Home;
+use http_body_util::BodyExt;
+use hyper::body::Incoming;
+use hyper::{Method, Response};
 use serde::de::DeserializeOwned;
-use tokio::net::UnixStream;
-use tokio::time::{Instant, sleep, timeout};
+use tokio::time::{Instant, sleep};
 
-use crate::{
-    AllHosts, Answer, Changes, Code, Daemon, EventsQuery, Explained, FOLDERS_HEADER, Filter, Found,
-    Grant, HistoryQuery, Hit, HostQuery, Inbox, Invitation, Kill, ListQuery, Messages, NewPrompt,
-    NewSession, NewToken, Page, Problem, Progress, PromptQuery, Receipt, Rename, Report,
-    ScreenQuery, ScreenText, SearchQuery, Serving, Session, Stage, Summary, Token, Typing,
-    UsageQuery, Wait, WaitQuery, Waited, Wake, Web, history, socket, stamp,
-};
+use crate::{Code, Daemon, Messages, Problem, socket, stamp};
 
 /// Well past a held read, and the first reading of a transcript of many gigabytes.
 const PATIENCE: Duration = Duration::from_secs(90);
@@ -63,91 +60,6 @@ pub struct Client {
     has_checked_age: AtomicBool,
     /// Told, if requests are to wait for a host that is lost.
     on_cut: Mutex<Option<fn(&Problem)>>,
-}
-
-#[derive(Clone)]
-struct Call {
-    method: Method,
-    target: String,
-    body: Bytes,
-    accept: &'static str,
-    headers: Vec<(&'static str, String)>,
-    patience: Duration,
-}
-
-impl Call {
-    fn new(method: Method, segments: &[&str]) -> Self {
-        let segments = segments
-            .iter()
-            .map(|segment| format!("/{}", utf8_percent_encode(segment, NON_ALPHANUMERIC)));
-        Self {
-            method,
-            target: format!("/v1{}", segments.collect::<String>()),
-            body: Bytes::new(),
-            accept: "application/json",
-            headers: Vec::new(),
-            patience: PATIENCE,
-        }
-    }
-
-    /// One that may have to wait for every transcript in the caller's folders to be read.
-    fn of_history(method: Method, segments: &[&str]) -> Self {
-        Self {
-            headers: vec![(FOLDERS_HEADER, history::own_folders())],
-            patience: Duration::MAX,
-            ..Self::new(method, segments)
-        }
-    }
-
-    fn of_prompt(session: &str, prompt: &NewPrompt, key: &str) -> Self {
-        let query = PromptQuery { wait: Wait::None, ..PromptQuery::default() };
-        let call =
-            Self::new(Method::POST, &["sessions", session, "prompts"]).query(&query).body(prompt);
-        Self { headers: vec![("idempotency-key", key.to_owned())], ..call }
-    }
-
-    fn query(self, query: &impl Serialize) -> Self {
-        let joint = if self.target.contains('?') { '&' } else { '?' };
-        let query = serde_urlencoded::to_string(query).unwrap_or_default();
-        Self { target: format!("{}{joint}{query}", self.target), ..self }
-    }
-
-    fn on(self, host: Option<&str>) -> Self {
-        self.query(&HostQuery { host: host.map(Into::into) })
-    }
-
-    fn body(self, body: &impl Serialize) -> Self {
-        Self { body: serde_json::to_vec(body).unwrap_or_default().into(), ..self }
-    }
-
-    async fn send(self, socket: std::os::unix::net::UnixStream) -> io::Result<Response<Incoming>> {
-        let body = Full::new(self.body.clone());
-        self.send_with(body, socket).await
-    }
-
-    async fn send_with<B>(
-        self,
-        body: B,
-        socket: std::os::unix::net::UnixStream,
-    ) -> io::Result<Response<Incoming>>
-    where
-        B: hyper::body::Body<Data = Bytes, Error: std::error::Error + Send + Sync> + Send + 'static,
-    {
-        socket.set_nonblocking(true)?;
-        let handshake =
-            hyper::client::conn::http1::handshake(TokioIo::new(UnixStream::from_std(socket)?));
-        let (mut sender, connection) = handshake.await.map_err(io::Error::other)?;
-        tokio::spawn(connection);
-        let request =
-            Request::builder().method(self.method).uri(self.target).header(HOST, "cotter");
-        let request = request.header(ACCEPT, self.accept).header(CONTENT_TYPE, "application/json");
-        let request = self
-            .headers
-            .into_iter()
-            .fold(request, |request, (name, value)| request.header(name, value));
-        let request = request.body(body).map_err(io::Error::other)?;
-        timeout(self.patience, sender.send_request(request)).await?.map_err(io::Error::other)
-    }
 }
 
 impl Client {
@@ -281,29 +193,13 @@ impl Client {
         Ok(Some(stopped))
     }
 
-    pub async fn sessions(&self, query: &ListQuery) -> Result<Vec<Session>> {
-        self.surely(Call::new(Method::GET, &["sessions"]).query(query)).await
-    }
-
-    /// Passes on each session, and then each change, until `show` fails. After a restart of the
-    /// daemon, all come again.
-    pub async fn follow_sessions<E: From<Error>>(
-        &self,
-        query: &ListQuery,
-        mut show: impl FnMut(Session) -> std::result::Result<(), E>,
-    ) -> std::result::Result<(), E> {
-        let call = Call::new(Method::GET, &["sessions"]).query(query);
-        match self.follow(call, |session, _| show(session)).await? {}
-    }
-
-    /// Passes on the inbox and its changes, and whether that is the whole of it. It returns only if it fails.
-    pub async fn follow_inbox(&self, mut show: impl FnMut(Inbox, bool)) -> Error {
-        let show = |inbox, is_first| {
-            show(inbox, is_first);
-            Ok(())
-        };
-        let Err(error) = self.follow(Call::new(Method::GET, &["inbox"]), show).await;
-        error
+    async fn held<T: DeserializeOwned>(&self, held: Call, at_once: Call) -> Result<T> {
+        let answer = self.once(held).await;
+        if !was_cut_off(&answer) && !self.outlasts(&answer) {
+            return answer;
+        }
+        // Not held again: only an answer tells a daemon that was restarted from one that keeps failing.
+        self.surely(at_once).await
     }
 
     /// `show` is also told whether a message is a connection's first.
@@ -326,222 +222,5 @@ impl Client {
             // This gives up on a daemon that keeps failing.
             self.start().await?;
         }
-    }
-
-    pub async fn sleep(&self, session: &str) -> Result<Session> {
-        self.surely(Call::new(Method::POST, &["sessions", session, "sleep"])).await
-    }
-
-    pub async fn wake(&self, session: &str, wake: &Wake) -> Result<Session> {
-        self.surely(Call::new(Method::POST, &["sessions", session, "wake"]).body(wake)).await
-    }
-
-    pub async fn changes(&self, session: &str) -> Result<Changes> {
-        self.surely(Call::new(Method::GET, &["sessions", session, "changes"])).await
-    }
-
-    pub async fn session(&self, session: &str) -> Result<Session> {
-        self.surely(Call::new(Method::GET, &["sessions", session])).await
-    }
-
-    pub async fn create(&self, host: Option<&str>, session: &NewSession) -> Result<Session> {
-        self.start().await?;
-        self.once(Call::new(Method::POST, &["sessions"]).on(host).body(session)).await
-    }
-
-    pub async fn kill(&self, session: &str, kill: &Kill) -> Result<Session> {
-        self.start().await?;
-        self.once(Call::new(Method::POST, &["sessions", session, "kill"]).body(kill)).await
-    }
-
-    pub async fn rename(&self, session: &str, name: Name) -> Result<Session> {
-        self.surely(Call::new(Method::PATCH, &["sessions", session]).body(&Rename { name })).await
-    }
-
-    pub async fn remove(&self, session: &str) -> Result<Session> {
-        self.start().await?;
-        self.once(Call::new(Method::DELETE, &["sessions", session])).await
-    }
-
-    pub async fn session_events(&self, session: &str, query: &EventsQuery) -> Result<Page> {
-        self.page(Call::new(Method::GET, &["sessions", session, "events"]), query).await
-    }
-
-    pub async fn conversation_events(
-        &self,
-        conversation: &str,
-        query: &EventsQuery,
-    ) -> Result<Page> {
-        self.page(Call::of_history(Method::GET, &["conversations", conversation, "events"]), query)
-            .await
-    }
-
-    async fn page(&self, call: Call, query: &EventsQuery) -> Result<Page> {
-        let call = |query| call.clone().query(query);
-        self.held(call(query), call(&EventsQuery { wait: Wait::None, ..query.clone() })).await
-    }
-
-    async fn held<T: DeserializeOwned>(&self, held: Call, at_once: Call) -> Result<T> {
-        let answer = self.once(held).await;
-        if !was_cut_off(&answer) && !self.outlasts(&answer) {
-            return answer;
-        }
-        // Not held again: only an answer tells a daemon that was restarted from one that keeps failing.
-        self.surely(at_once).await
-    }
-
-    pub async fn explain(&self, session: &str) -> Result<Explained> {
-        self.surely(Call::new(Method::GET, &["sessions", session, "status"])).await
-    }
-
-    /// Returns once it is safely queued. The key, of visible ASCII, makes asking again safe.
-    pub async fn send(&self, session: &str, prompt: &NewPrompt, key: &str) -> Result<Receipt> {
-        self.surely(Call::of_prompt(session, prompt, key)).await
-    }
-
-    /// `None` if that was cut off, and may or may not have been done.
-    pub async fn send_once(
-        &self,
-        session: &str,
-        prompt: &NewPrompt,
-        key: &str,
-    ) -> Option<Result<Receipt>> {
-        Some(self.once(Call::of_prompt(session, prompt, key)).await)
-            .filter(|answer| !was_cut_off(answer))
-    }
-
-    /// Held until the prompt has got that far, or for a while.
-    pub async fn receipt(&self, session: &str, id: &str, until: Stage) -> Result<Receipt> {
-        let call = |wait| {
-            Call::new(Method::GET, &["sessions", session, "prompts", id])
-                .query(&PromptQuery { wait, until })
-        };
-        self.held(call(Wait::Hold), call(Wait::None)).await
-    }
-
-    pub async fn receipt_now(&self, session: &str, id: &str) -> Result<Receipt> {
-        let query = PromptQuery { wait: Wait::None, ..PromptQuery::default() };
-        self.surely(Call::new(Method::GET, &["sessions", session, "prompts", id]).query(&query))
-            .await
-    }
-
-    pub async fn queue(&self, session: &str) -> Result<Vec<Receipt>> {
-        self.surely(Call::new(Method::GET, &["sessions", session, "prompts"])).await
-    }
-
-    pub async fn cancel(&self, session: &str, id: &str) -> Result<Receipt> {
-        self.surely(Call::new(Method::DELETE, &["sessions", session, "prompts", id])).await
-    }
-
-    pub async fn wait(&self, session: &str, query: &WaitQuery) -> Result<Waited> {
-        let call = |query| Call::new(Method::GET, &["sessions", session, "wait"]).query(query);
-        self.held(call(query), call(&WaitQuery { wait: Wait::None, ..query.clone() })).await
-    }
-
-    /// Asking twice is safe: once a key has gone out, the request's id is stale.
-    pub async fn answer(&self, session: &str, answer: &Answer) -> Result<Session> {
-        self.surely(Call::new(Method::POST, &["sessions", session, "answer"]).body(answer)).await
-    }
-
-    /// `T` is a list of [`Summary`], or JSON that is only passed on.
-    pub async fn history<T: DeserializeOwned>(
-        &self,
-        filter: &Filter,
-        hosts: &AllHosts,
-        query: &HistoryQuery,
-    ) -> Result<Found<T>> {
-        self.surely(
-            Call::of_history(Method::GET, &["conversations"])
-                .query(filter)
-                .query(hosts)
-                .query(query),
-        )
-        .await
-    }
-
-    pub async fn conversation(&self, wanted: &str) -> Result<Summary> {
-        self.surely(Call::of_history(Method::GET, &["conversations", wanted])).await
-    }
-
-    pub async fn name_conversation(&self, wanted: &str, name: Name) -> Result<Summary> {
-        self.surely(
-            Call::of_history(Method::PATCH, &["conversations", wanted]).body(&Rename { name }),
-        )
-        .await
-    }
-
-    pub async fn search(
-        &self,
-        filter: &Filter,
-        hosts: &AllHosts,
-        query: &SearchQuery,
-    ) -> Result<Found<Vec<Hit>>> {
-        self.surely(
-            Call::of_history(Method::GET, &["search"]).query(filter).query(hosts).query(query),
-        )
-        .await
-    }
-
-    pub async fn usage(
-        &self,
-        filter: &Filter,
-        hosts: &AllHosts,
-        query: &UsageQuery,
-    ) -> Result<Found<Report>> {
-        self.surely(
-            Call::of_history(Method::GET, &["usage"]).query(filter).query(hosts).query(query),
-        )
-        .await
-    }
-
-    pub async fn resume(&self, conversation: &str) -> Result<Session> {
-        self.surely(Call::of_history(Method::POST, &["conversations", conversation, "resume"]))
-            .await
-    }
-
-    pub async fn screen(&self, session: &str, query: &ScreenQuery) -> Result<ScreenText> {
-        self.surely(Call::new(Method::GET, &["sessions", session, "screen"]).query(query)).await
-    }
-
-    pub async fn type_into(&self, session: &str, typing: &Typing) -> Result<Session> {
-        self.start().await?;
-        self.once(Call::new(Method::POST, &["sessions", session, "keys"]).body(typing)).await
-    }
-
-    pub async fn web(&self) -> Result<Web> {
-        self.surely(Call::new(Method::GET, &["web"])).await
-    }
-
-    pub async fn start_web(&self, serving: &Serving) -> Result<Web> {
-        self.surely(Call::new(Method::PUT, &["web"]).body(serving)).await
-    }
-
-    pub async fn stop_web(&self) -> Result<Web> {
-        self.surely(Call::new(Method::DELETE, &["web"])).await
-    }
-
-    pub async fn invite(&self) -> Result<Invitation> {
-        self.surely(Call::new(Method::POST, &["invitations"])).await
-    }
-
-    pub async fn grants(&self) -> Result<Vec<Grant>> {
-        self.surely(Call::new(Method::GET, &["grants"])).await
-    }
-
-    pub async fn revoke(&self, id: &str) -> Result<Grant> {
-        self.surely(Call::new(Method::DELETE, &["grants", id])).await
-    }
-
-    pub async fn create_token(&self, token: &NewToken) -> Result<Token> {
-        self.start().await?;
-        self.once(Call::new(Method::POST, &["tokens"]).body(token)).await
-    }
-
-    pub async fn progress(&self) -> Result<Progress> {
-        self.once(Call::new(Method::GET, &["index"])).await
-    }
-
-    pub async fn interrupt(&self, session: &str) -> Result<Session> {
-        self.surely(Call::new(Method::POST, &["sessions", session, "interrupt"])).await
     }
 }

@@ -38,6 +38,8 @@ impl Default for Timing {
 #[derive(Clone, Debug, PartialEq)]
 pub struct Assessment {
     pub status: Status,
+    /// There is a sign of one, even if not yet enough to tell a person.
+    pub may_have_dialog: bool,
     /// When the clock alone may change it.
     pub changes_at: Option<Timestamp>,
 }
@@ -58,7 +60,9 @@ pub fn assess(seen: &Observations, timing: Timing, now: Timestamp) -> Assessment
     let cut_off = if activity == Activity::Failed { Outcome::Failed } else { Outcome::Interrupted };
     let outcome = seen.transcript.outcome.or(is_cut_off.then_some(cut_off));
     let status = Status { activity, attention, turn: seen.transcript.turn, outcome };
-    Assessment { status, changes_at: judge.changes_at }
+    let may_have_dialog = matches!(seen.screen, Sight::Dialog(_))
+        || judge.word().is_some_and(|word| matches!(word.said, Said::Blocked { .. }));
+    Assessment { status, may_have_dialog, changes_at: judge.changes_at }
 }
 
 struct Judge<'a> {

@@ -10,7 +10,7 @@ use jiff::Timestamp;
 use tokio::time::sleep;
 
 use super::delivery::{self, Hold};
-use super::queue::{Attempt, Prompt, Step};
+use super::queue::{Addressee, Asked, Attempt, Prompt, Step};
 use super::text;
 use crate::Result;
 use crate::session::{Session, State, sleep_till};
@@ -63,6 +63,12 @@ impl Session {
         is_free && self.occupant().is_some() && !self.has_dialog()
     }
 
+    /// Of an agent that was typed into its shell.
+    pub(super) fn addressee(&self) -> Option<Addressee> {
+        let occupant = self.occupant()?;
+        Some((occupant.name.clone(), cotter_os::process::working_folder(occupant.pid?)?))
+    }
+
     fn obstruct(&self, since: Option<Timestamp>) {
         if self.state(|state| state.obstructed != since) {
             self.update(|state| state.obstructed = since);
@@ -70,12 +76,14 @@ impl Session {
     }
 }
 
+/// Behind a draft, one whose sender waits or would delete it must not wait for one that stays queued.
 fn next(session: &Session) -> Option<Prompt> {
-    session
-        .queue
-        .pending()
-        .into_iter()
-        .min_by_key(|prompt| (prompt.state() != Delivery::Typing, !prompt.asked.now))
+    let is_obstructed = session.state(|state| state.obstructed.is_some());
+    session.queue.pending().into_iter().min_by_key(|prompt| {
+        let Asked { now, queue, replace_draft, .. } = *prompt.asked;
+        let deals_with_draft = is_obstructed && (!queue || replace_draft);
+        (prompt.state() != Delivery::Typing, !deals_with_draft, !now)
+    })
 }
 
 async fn deliver_in_turn(session: &Session) -> Infallible {
@@ -109,6 +117,16 @@ async fn deliver_in_turn(session: &Session) -> Infallible {
 
 /// Types the prompt if the input box is empty, and otherwise deals with what is in the way.
 async fn offer(session: &Session, prompt: Prompt) -> Result<()> {
+    let has_come_since =
+        session.occupant().is_some_and(|occupant| occupant.since > prompt.created_at);
+    if let Some((meant, there)) = prompt.asked.meant_for.as_ref().zip(session.addressee())
+        && has_come_since
+        && *meant != there
+    {
+        let why =
+            format!("it was meant for the {} in {}, which has left", meant.0, meant.1.display());
+        return session.withdraw(&prompt, Verdict::Failed, &why).await.map(drop);
+    }
     let hands = session.hands.lock().await;
     let status = session.status();
     let last_word = session.observations().words.iter().map(|word| word.at).max();
@@ -123,6 +141,10 @@ async fn offer(session: &Session, prompt: Prompt) -> Result<()> {
     }
     if draft.as_deref() == Some("") {
         session.obstruct(None);
+        // It may have come first only for what was in the way.
+        if next(session).is_none_or(|first| first.id != prompt.id) {
+            return Ok(());
+        }
         return begin(session, prompt, Hold { _hands: hands, _gate: gate }).await;
     }
     drop(gate);

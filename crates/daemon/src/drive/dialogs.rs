@@ -1,4 +1,4 @@
-//! Answers a dialog with the keys that a person would press, and interrupts a turn.
+//! Answers a dialog with the keys that a person would press.
 //!
 //! What is on the screen is what gets answered, so a person in the terminal can always be first.
 
@@ -9,17 +9,15 @@ use cotter_conversation::status::{Attention, AttentionKind, Dialog, Sight};
 use cotter_screen::keys::Key;
 use cotter_wire::{Bytes, Write, Written};
 
-use super::keyboard::REACTION;
+use super::interrupt::stop_turn;
+use super::keyboard::{AFTERMATH, DRAWING, REACTION};
+use super::options::{agreeing, all_named, named, numbered, own_answer, refusing};
 use super::{submit, text};
 use crate::Result;
 use crate::session::{Session, sleep_till};
 
-/// A dialog is drawn within this time after the agent has said that it is blocked.
-const DRAWING: Duration = Duration::from_secs(2);
 /// An agent may ignore a key that comes sooner after its dialog, as one meant for something else.
 const GUARD: Duration = Duration::from_millis(400);
-/// For what follows a key without a word: a turn's end, a prompt put back, a field that opens.
-const AFTERMATH: Duration = Duration::from_millis(500);
 
 fn stale(session: &Session) -> Problem {
     let now = match session.status().attention {
@@ -36,55 +34,14 @@ fn lost() -> Problem {
     Problem::new(Code::Failed, "cotter cannot move through this dialog; answer it in the terminal")
 }
 
-fn starts_with_any(label: &str, starts: &[&str]) -> bool {
-    let words = label.to_lowercase().replace(',', " ") + " ";
-    starts.iter().any(|start| words.starts_with(&format!("{start} ")))
-}
-
-/// The first option that agrees, and changes nothing about what is asked later.
-fn agreeing(dialog: &Dialog) -> Option<usize> {
-    const LASTING: [&str; 9] = [
-        "yes, and",
-        "always",
-        "don't ask",
-        "switch to",
-        "session",
-        "auto",
-        "bypass",
-        "all edits",
-        "clear context",
-    ];
-    let is_lasting = |label: &str| {
-        let label = label.to_lowercase();
-        let (said, aside) = label.split_once('(').unwrap_or((&label, ""));
-        !aside.contains("ask each time") && LASTING.iter().any(|words| said.contains(words))
+fn unmatched(dialog: &Dialog) -> Problem {
+    let takes =
+        if dialog.ticks.is_empty() { "one of" } else { "any of these, with commas between" };
+    let message = match &dialog.options[..] {
+        [] => "cotter cannot read this dialog's options; `cotter screen` shows it, and `cotter keys` types into it".to_owned(),
+        options => format!("no option does just that; `cotter answer` takes {takes}: {}", options.join(" · ")),
     };
-    dialog.options.iter().position(|label| {
-        starts_with_any(label, &["yes", "allow", "trust", "proceed"]) && !is_lasting(label)
-    })
-}
-
-fn refusing(dialog: &Dialog) -> Option<usize> {
-    dialog.options.iter().rposition(|label| starts_with_any(label, &["no", "reject", "don't"]))
-}
-
-/// The agent puts it after the model's options, which may start with the same words.
-fn own_answer(dialog: &Dialog) -> Option<usize> {
-    dialog.options.iter().rposition(|label| {
-        starts_with_any(label, &["type", "none of the above", "other", "enter a custom"])
-    })
-}
-
-fn named(dialog: &Dialog, text: &str) -> Option<usize> {
-    let by_label =
-        dialog.options.iter().position(|label| label.to_lowercase() == text.trim().to_lowercase());
-    by_label.or_else(|| {
-        text.trim()
-            .parse::<usize>()
-            .ok()?
-            .checked_sub(1)
-            .filter(|&index| index < dialog.options.len())
-    })
+    Problem::new(Code::Conflict, message)
 }
 
 /// One request, for as long as nobody else has touched it.
@@ -162,7 +119,11 @@ impl Answering<'_> {
     }
 
     /// Ticks just these options by their digits, and leaves the list by Tab.
-    async fn tick(&mut self, dialog: &Dialog, wanted: &[usize]) -> Result<()> {
+    async fn tick(&mut self, dialog: &Dialog, wanted: Option<Vec<usize>>) -> Result<()> {
+        let wanted = wanted.ok_or_else(|| unmatched(dialog))?;
+        if dialog.options.len() > 9 {
+            return Err(lost());
+        }
         let changes = dialog
             .ticks
             .iter()
@@ -219,7 +180,9 @@ impl Answering<'_> {
 /// Says `text` to the agent as its next prompt, once.
 async fn reply(session: &Session, request: &Attention, text: String) -> Result<()> {
     let prompt = NewPrompt { text, now: true, queue: true, ..NewPrompt::default() };
-    submit(session, prompt, Some(format!("answer to {}", request.request_id))).await.map(drop)
+    submit(session, prompt.into(), Some(format!("answer to {}", request.request_id)))
+        .await
+        .map(drop)
 }
 
 pub async fn answer(session: &Session, Answer { request_id, choice }: Answer) -> Result<()> {
@@ -236,16 +199,19 @@ pub async fn answer(session: &Session, Answer { request_id, choice }: Answer) ->
     let request = open()
         .filter(|_| !session.state(|state| state.terminal.is_behind))
         .ok_or_else(|| stale(session))?;
-    let refuse = |message: String| Err(Problem::new(Code::Conflict, message));
     if !session.has_dialog() {
         return match choice {
             Choice::Text { text } if session.observations().transcript.question.is_some() => {
                 reply(session, &request, text).await
             }
-            _ => refuse(format!(
-                "no dialog is open: {}; `cotter answer` or `cotter send` replies in words",
-                request.reason
-            )),
+            _ => {
+                let way = match session.state(|state| state.obstructed) {
+                    Some(_) => "`cotter send --replace-draft` deletes that text",
+                    None => "`cotter answer` or `cotter send` replies in words",
+                };
+                let message = format!("no dialog is open: {}; {way}", request.reason);
+                Err(Problem::new(Code::Conflict, message))
+            }
         };
     }
     let profile = session.occupant().map(|occupant| occupant.profile.clone()).unwrap_or_default();
@@ -253,14 +219,16 @@ pub async fn answer(session: &Session, Answer { request_id, choice }: Answer) ->
     let dialog = answering.shown().unwrap_or_default();
     let (option, words) = match &choice {
         Choice::Text { text } if !dialog.ticks.is_empty() => {
-            let several = || text.split(',').map(|one| named(&dialog, one)).collect();
-            match named(&dialog, text).map(|one| vec![one]).or_else(several) {
-                Some(wanted) if dialog.options.len() <= 9 => {
-                    return answering.tick(&dialog, &wanted).await;
-                }
-                _ => (None, None),
-            }
+            return answering.tick(&dialog, all_named(&dialog, text)).await;
         }
+        Choice::Options { numbers } if !dialog.ticks.is_empty() => {
+            let wanted = numbers.iter().map(|&number| numbered(&dialog, number)).collect();
+            return answering.tick(&dialog, wanted).await;
+        }
+        Choice::Options { numbers } => match numbers[..] {
+            [number] => (numbered(&dialog, number), None),
+            _ => (None, None),
+        },
         Choice::Approve => (agreeing(&dialog), None),
         Choice::Text { text } => named(&dialog, text)
             .map_or((own_answer(&dialog), Some((&profile.typing.own_answer, text))), |option| {
@@ -289,113 +257,10 @@ pub async fn answer(session: &Session, Answer { request_id, choice }: Answer) ->
             };
         }
     };
-    let Some(option) = option else {
-        return refuse(match &dialog.options[..] {
-            [] => "cotter cannot read this dialog's options; `cotter screen` shows it, and `cotter keys` types into it".to_owned(),
-            options => format!("no option does just that; `cotter answer` takes one of: {}", options.join(" · ")),
-        });
-    };
+    let option = option.ok_or_else(|| unmatched(&dialog))?;
     answering.select(option).await?;
     if let Some((opener, words)) = words {
         answering.fill(opener, words).await?;
     }
     answering.close_with(Key::ENTER).await
-}
-
-/// Esc on an idle agent may open its rewind menu, so it is pressed only while a turn runs.
-async fn stop_turn(session: &Session) -> Result<()> {
-    let profile = session.occupant().map(|occupant| occupant.profile.clone()).unwrap_or_default();
-    let is_running = || session.status().activity.is_busy() || session.has_dialog();
-    // One that wants its key twice ignores any more, and ignores both just after a prompt.
-    let quick_tries = if profile.typing.interrupt.len() > 1 { 4 } else { 0 };
-    for attempt in 0..quick_tries + 2 {
-        let (turn, had_dialog) = (session.status().turn, session.has_dialog());
-        session.update(|state| state.interrupted_at = Some(jiff::Timestamp::now()));
-        for &key in &profile.typing.interrupt {
-            while is_running()
-                && session
-                    .write(Write {
-                        data: session.spell(&[key]),
-                        if_unchanged: Some(session.marks()),
-                        ..Write::default()
-                    })
-                    .await?
-                    == Written::Refused
-            {
-                session.look().await;
-            }
-            session.comes_to(AFTERMATH / 2, || !is_running()).await;
-        }
-        // Subagents in the background may work on.
-        let has_stopped = || {
-            !is_running()
-                || (session.status().outcome.is_some()
-                    && session.status().turn == turn
-                    && turn.0 > 0
-                    && !session.has_dialog())
-        };
-        if session
-            .comes_to(
-                if had_dialog || attempt < quick_tries { AFTERMATH * 2 } else { REACTION },
-                has_stopped,
-            )
-            .await
-        {
-            return Ok(());
-        }
-    }
-    Err(Problem::new(Code::Failed, "the agent goes on working; `cotter kill` ends it"))
-}
-
-pub async fn interrupt(session: &Session) -> Result<()> {
-    let _hands = session.hands.lock().await;
-    session.catch_up().await;
-    if session.has_ended() {
-        return Err(cotter_session::Error::Ended(session.description().name.to_string()).into());
-    }
-    session.occupant().ok_or_else(|| {
-        session.lacks_agent("has no turn to stop", "`cotter keys S C-c` interrupts a command")
-    })?;
-    if !session.status().activity.is_busy() && !session.has_dialog() {
-        return Ok(());
-    }
-    // A person's draft is not the turn's, and stays.
-    let (has_draft, typed) =
-        (session.input_box().is_some_and(|text| !text.is_empty()), session.marks().typed);
-    let was_hidden = session.has_dialog();
-    stop_turn(session).await?;
-    let has_come_back = || session.input_box().is_some_and(|text| !text.is_empty());
-    if !has_draft
-        && !was_hidden
-        && session.comes_to(AFTERMATH, has_come_back).await
-        && session.marks().typed == typed
-    {
-        session.clear_input_box().await?;
-    }
-    Ok(())
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn approving_never_widens_what_is_allowed() {
-        for (options, expected) in [
-            (&["Yes, and use auto mode", "Yes, manually approve edits", "No"][..], Some(1)),
-            (
-                &["Yes, clear context and auto-accept edits", "Yes, and bypass permissions", "No"],
-                None,
-            ),
-            (&["Yes, and switch to default (ask each time) for this session", "No"], Some(0)),
-            (&["Allow always", "Allow for this session", "Allow once"], Some(2)),
-            (&["Trust folder (autoparts)", "Don't trust"], Some(0)),
-        ] {
-            let dialog = Dialog {
-                options: options.iter().map(|&label| label.into()).collect(),
-                ..Dialog::default()
-            };
-            assert_eq!(agreeing(&dialog), expected, "{options:?}");
-        }
-    }
 }

@@ -4,7 +4,7 @@ use std::fs::File;
 use std::time::{Duration, SystemTime};
 
 use cotter_api::{Code, Problem};
-use cotter_conversation::status::{Said, Sight, Source, Word};
+use cotter_conversation::status::Sight;
 use cotter_screen::keys::Key;
 use cotter_wire::{Answer, Bytes, Marks, Verb, Write, Written};
 use tokio::time::{Instant, sleep, timeout_at};
@@ -14,6 +14,10 @@ use crate::{Result, blocking};
 
 /// An agent that has not drawn the effect of a key by now has ignored it.
 pub const REACTION: Duration = Duration::from_secs(5);
+/// A dialog is drawn within this time after the agent has said that it is blocked.
+pub const DRAWING: Duration = Duration::from_secs(2);
+/// For what follows a key without a word: a turn's end, a prompt put back, a field that opens.
+pub const AFTERMATH: Duration = Duration::from_millis(500);
 /// A dialog opens within this time after the hook that comes before it, or not at all.
 const OPENING: Duration = Duration::from_millis(700);
 /// No terminal has these, so a write on this condition only finds out whether its key is known.
@@ -26,14 +30,7 @@ impl Session {
 
     /// Any sign of one is a reason not to type.
     pub(super) fn has_dialog(&self) -> bool {
-        let seen = self.observations();
-        let is_said = |word: &Word| {
-            // The status knows when a hook's word has been outlived.
-            matches!(word.said, Said::Blocked { .. })
-                && (word.source != Source::Hook || self.status().request().is_some())
-        };
-        matches!(seen.screen, Sight::Dialog(_))
-            || seen.words.iter().min_by_key(|word| word.source).is_some_and(is_said)
+        self.assessment().may_have_dialog
     }
 
     /// The same, once it is sure enough to tell a person.
@@ -46,7 +43,7 @@ impl Session {
         let is_drawn =
             || !self.has_dialog() || matches!(self.observations().screen, Sight::Dialog(_));
         if self.occupant().is_some() && !is_drawn() {
-            self.comes_to(OPENING, is_drawn).await;
+            self.comes_to(DRAWING, is_drawn).await;
         }
     }
 

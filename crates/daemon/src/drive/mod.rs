@@ -7,14 +7,17 @@
 mod courier;
 mod delivery;
 mod dialogs;
+mod interrupt;
 mod keyboard;
+mod options;
 mod queue;
 mod receipts;
 mod text;
 mod waits;
 
 pub use courier::{run, settle_after_exit};
-pub use dialogs::{answer, interrupt};
+pub use dialogs::answer;
+pub use interrupt::interrupt;
 pub use queue::Queue;
 pub use receipts::{cancel, receipt, receipts, submit};
 pub use waits::wait;

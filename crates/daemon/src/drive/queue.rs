@@ -4,21 +4,21 @@ use std::fs;
 use std::io::{self, Write};
 use std::path::PathBuf;
 use std::sync::{Arc, Mutex};
+use std::time::Duration;
 
 use cotter_agents::Binding;
-use cotter_api::{Code, Delivery, NewPrompt, Problem, Verdict};
+use cotter_api::{Code, Delivery, KEY_PREFIX, NewPrompt, Problem, Verdict};
 use cotter_conversation::{Cursor, Turn};
 use cotter_wire::Marks;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use super::text;
 use crate::{Result, blocking, locked};
 
 const MOST_PENDING: usize = 1000;
 /// Their receipts and keys are kept.
 const MOST_SETTLED: usize = 1000;
-/// The file is written anew once this much has been added to it.
+/// The file is written anew once it has doubled, and grown by this much.
 const SLACK: usize = 1 << 20;
 const PREVIEW: usize = 200;
 
@@ -28,12 +28,44 @@ pub struct Prompt {
     pub key: Option<String>,
     pub created_at: Timestamp,
     /// Once it is settled, only the start of its text is kept.
-    pub asked: Arc<NewPrompt>,
+    pub asked: Arc<Asked>,
     pub digest: u64,
     pub attempts: u32,
     pub step: Step,
     /// The digest of the input box while it was in there.
     pub shown: Option<u64>,
+}
+
+/// A [`NewPrompt`], with its timeout by this machine's clock.
+#[derive(Serialize, Deserialize)]
+pub struct Asked {
+    pub text: String,
+    pub now: bool,
+    pub queue: bool,
+    pub command: bool,
+    pub replace_draft: bool,
+    pub deadline: Option<Timestamp>,
+    /// In a shell, where another agent may come next.
+    #[serde(default)]
+    pub meant_for: Option<Addressee>,
+}
+
+/// An agent's name, and its folder.
+pub type Addressee = (String, PathBuf);
+
+impl From<NewPrompt> for Asked {
+    fn from(NewPrompt { text, now, queue, command, replace_draft, timeout_ms }: NewPrompt) -> Self {
+        let after = |millis| Timestamp::now().checked_add(Duration::from_millis(millis)).ok();
+        Self {
+            text,
+            now,
+            queue,
+            command,
+            replace_draft,
+            deadline: timeout_ms.and_then(after),
+            meant_for: None,
+        }
+    }
 }
 
 #[derive(Clone, Serialize, Deserialize)]
@@ -109,7 +141,8 @@ pub struct Queue {
 
 struct Journal {
     path: PathBuf,
-    /// Bytes, since it was last written anew.
+    /// Bytes when it was last written anew, and since.
+    kept: usize,
     added: usize,
 }
 
@@ -142,13 +175,20 @@ impl Journal {
 
         let mut kept = locked(prompts);
         put(&mut kept, prompt);
-        if self.added > SLACK && !kept.iter().any(|prompt| prompt.state().is_pending()) {
-            let excess = kept.len().saturating_sub(MOST_SETTLED);
-            kept.drain(..excess);
+        // The text of a long prompt goes as soon as none waits.
+        let is_idle = !kept.iter().any(|prompt| prompt.state().is_pending());
+        if self.added > SLACK.max(if is_idle { 0 } else { self.kept }) {
+            let is_settled = |prompt: &Prompt| !prompt.state().is_pending();
+            let excess = kept
+                .iter()
+                .filter(|prompt| is_settled(prompt))
+                .count()
+                .saturating_sub(MOST_SETTLED);
+            kept.extract_if(.., |prompt| is_settled(prompt)).take(excess).for_each(drop);
             let whole = kept.iter().map(line).collect::<serde_json::Result<String>>()?;
             drop(kept);
             if cotter_os::file::replace_durably(&self.path, whole.as_bytes()).is_ok() {
-                self.added = 0;
+                (self.kept, self.added) = (whole.len(), 0);
             }
         }
         Ok(())
@@ -165,7 +205,7 @@ impl Queue {
             .for_each(|prompt| put(&mut prompts, prompt));
         Ok(Self {
             prompts: Arc::new(prompts.into()),
-            journal: Arc::new(Journal { path, added: text.len() }.into()),
+            journal: Arc::new(Journal { path, kept: 0, added: text.len() }.into()),
         })
     }
 
@@ -173,6 +213,7 @@ impl Queue {
         locked(&self.prompts).iter().rfind(|prompt| is_wanted(prompt)).cloned()
     }
 
+    /// By its id or its key.
     pub fn get(&self, id: &str) -> Result<Prompt> {
         let unknown = || {
             Problem::new(
@@ -180,7 +221,11 @@ impl Queue {
                 format!("this session has no prompt {id:?}; `cotter queue` lists those that wait"),
             )
         };
-        self.last(|prompt| prompt.id == id).ok_or_else(unknown)
+        let is_it = |prompt: &Prompt| match id.strip_prefix(KEY_PREFIX) {
+            Some(key) => prompt.key.as_deref() == Some(key),
+            None => prompt.id == id,
+        };
+        self.last(is_it).ok_or_else(unknown)
     }
 
     /// Those that wait, and this many of the last.
@@ -202,7 +247,8 @@ impl Queue {
         let (mut prompt, has_changed) = decide()?;
         if has_changed {
             if !prompt.state().is_pending() {
-                prompt.asked = Arc::new(NewPrompt { text: prompt.preview(), ..*prompt.asked });
+                prompt.asked =
+                    Arc::new(Asked { text: prompt.preview(), meant_for: None, ..*prompt.asked });
             }
             let (stored, prompts) = (prompt.clone(), self.prompts.clone());
             let written = blocking(move || journal.write(stored, &prompts)).await?;
@@ -219,8 +265,7 @@ impl Queue {
     }
 
     /// A key that is known gives its prompt, which is queued again only if none of it was typed.
-    pub async fn add(&self, asked: NewPrompt, key: Option<String>) -> Result<Prompt> {
-        let digest = text::digest(&text::to_paste(&asked.text, asked.command, &Default::default()));
+    pub async fn add(&self, asked: Asked, digest: u64, key: Option<String>) -> Result<Prompt> {
         self.store(|| match self.last(|prompt| key.is_some() && prompt.key == key) {
             Some(known) if known.digest != digest => Err(Problem::new(
                 Code::Conflict,

@@ -3,15 +3,16 @@
 use std::time::Duration;
 
 use cotter_api::{
-    Code, Delivery, LONGEST_PROMPT, NewPrompt, PROMPT_TOO_LONG, Problem, PromptQuery, Receipt,
-    Stage, Verdict, Wait,
+    Code, Delivery, LONGEST_PROMPT, PROMPT_TOO_LONG, Problem, PromptQuery, Receipt, Stage, Verdict,
+    Wait,
 };
 use cotter_conversation::status::Activity;
 use cotter_conversation::{Body, Kind, Kinds, Outcome, Selection};
 use cotter_session::Error;
 use tokio::time::{Instant, timeout_at};
 
-use super::queue::{Prompt, Recorded, Step};
+use super::queue::{Asked, Prompt, Recorded, Step};
+use super::text;
 use super::waits::readiness;
 use crate::Result;
 use crate::reader::HOLD;
@@ -20,7 +21,8 @@ use crate::session::{Session, State};
 /// An agent that has just been typed into a shell is there by then.
 const ARRIVAL: Duration = Duration::from_secs(2);
 
-pub async fn submit(session: &Session, asked: NewPrompt, key: Option<String>) -> Result<Prompt> {
+pub async fn submit(session: &Session, asked: Asked, key: Option<String>) -> Result<Prompt> {
+    let pasted = text::to_paste(&asked.text, asked.command, &Default::default());
     let invalid = |message: &str| Err(Problem::new(Code::Invalid, message));
     match asked.text.trim() {
         "" => return invalid("the prompt is empty"),
@@ -28,11 +30,7 @@ pub async fn submit(session: &Session, asked: NewPrompt, key: Option<String>) ->
             return invalid("a command is one line that starts with a slash");
         }
         // Control characters grow as they are made harmless.
-        text if super::text::to_paste(text, true, &Default::default())
-            .len()
-            .max(asked.text.len())
-            > LONGEST_PROMPT =>
-        {
+        _ if pasted.trim().len().max(asked.text.len()) > LONGEST_PROMPT => {
             return invalid(PROMPT_TOO_LONG);
         }
         _ => {}
@@ -41,7 +39,10 @@ pub async fn submit(session: &Session, asked: NewPrompt, key: Option<String>) ->
     if known.is_none_or(|known| known.state() == Delivery::Withdrawn) {
         check_agent(session, &asked).await?;
     }
-    let prompt = session.queue.add(asked, key).await?;
+    let prompt = session
+        .queue
+        .add(Asked { meant_for: session.addressee(), ..asked }, text::digest(&pasted), key)
+        .await?;
     session.update(|_| {});
     if session.has_ended() {
         super::settle_after_exit(session).await?;
@@ -49,7 +50,7 @@ pub async fn submit(session: &Session, asked: NewPrompt, key: Option<String>) ->
     Ok(prompt)
 }
 
-async fn check_agent(session: &Session, asked: &NewPrompt) -> Result<()> {
+async fn check_agent(session: &Session, asked: &Asked) -> Result<()> {
     if session.occupant().is_none() {
         session.comes_to(ARRIVAL, || session.occupant().is_some()).await;
     }
@@ -77,7 +78,10 @@ pub async fn cancel(session: &Session, id: &str) -> Result<Receipt> {
         Delivery::Cancelled | Delivery::Withdrawn => Ok(describe(session, &prompt)),
         _ => Err(Problem::new(
             Code::Conflict,
-            format!("prompt {id} has been typed already; `cotter interrupt` stops its turn"),
+            format!(
+                "prompt {} has been typed already; `cotter interrupt` stops its turn",
+                prompt.id
+            ),
         )),
     }
 }
@@ -175,6 +179,13 @@ async fn follow_turn(
         receipt.verdict = readiness(session, &receipt.status, 0);
         return Ok(());
     };
+    // Its transcript may have been taken along to another folder.
+    let moved = session
+        .state(State::conversation)
+        .map(|(_, binding)| binding)
+        .filter(|now| now.id == recorded.binding.id && !recorded.binding.path.exists());
+    let recorded =
+        &Recorded { binding: moved.unwrap_or(recorded.binding.clone()), ..recorded.clone() };
     let status = &receipt.status;
     let is_current = !session.has_ended()
         && session.occupant().is_some()

@@ -12,6 +12,7 @@ use cotter_api::{Card, Code, Grant, Inbox, Problem, RELAY_HEADER, Session};
 use cotter_conversation::status::{Activity, Status};
 use cotter_hosts::{Fault, Link, Route, Service, Stream};
 use cotter_session::SessionId;
+use http_body_util::{BodyExt, LengthLimitError, Limited};
 use hyper::body::Incoming;
 use hyper_util::rt::TokioIo;
 use serde::de::DeserializeOwned;
@@ -254,7 +255,19 @@ impl Host {
     }
 
     pub async fn whole(&self, body: Incoming) -> Result<Bytes> {
-        axum::body::to_bytes(Body::new(body), LARGEST_ANSWER).await.map_err(|_| self.lost())
+        let too_large = || {
+            let message =
+                format!("the answer of host {} has over 512 MiB; ask for less", self.name);
+            Problem::new(Code::TooLarge, message)
+        };
+        if hyper::body::Body::size_hint(&body).lower() > LARGEST_ANSWER as u64 {
+            return Err(too_large());
+        }
+        match Limited::new(body, LARGEST_ANSWER).collect().await {
+            Ok(whole) => Ok(whole.to_bytes()),
+            Err(error) if error.is::<LengthLimitError>() => Err(too_large()),
+            Err(_) => Err(self.lost()),
+        }
     }
 
     /// It waits for no link.

@@ -46,7 +46,7 @@ pub async fn send(
     let key = headers
         .get("idempotency-key")
         .map(|key| String::from_utf8_lossy(key.as_bytes()).into_owned());
-    let prompt = prompt?.0;
+    let prompt = prompt?.0.into();
     let awake = daemon.sessions.wake(&session, Default::default()).await?;
     let prompt = drive::submit(&session, prompt, key).await?;
     drop(awake);
@@ -56,7 +56,6 @@ pub async fn send(
 /// The prompts that are not yet delivered, oldest first.
 ///
 /// As a stream: those and the last twenty, whenever one moves.
-
 #[utoipa::path(
     get, path = "/v1/sessions/{session}/prompts", params(("session" = String, Path)),
     responses((status = 200, body = Vec<Receipt>), (status = "4XX", body = Problem))
@@ -82,7 +81,7 @@ pub async fn queue(session: Named, manner: Manner) -> Response {
     manner.respond(lists).await
 }
 
-/// A prompt's receipt, held for up to 20 seconds while its verdict is pending.
+/// A prompt's receipt, by its id or by `key:` and its key. It is held for up to 20 seconds while its verdict is pending.
 #[utoipa::path(
     get, path = "/v1/sessions/{session}/prompts/{prompt}", params(("session" = String, Path), ("prompt" = String, Path), PromptQuery),
     responses((status = 200, body = Receipt), (status = "4XX", body = Problem))

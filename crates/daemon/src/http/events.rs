@@ -4,7 +4,7 @@ use axum::extract::State;
 use axum::http::{HeaderMap, header};
 use axum::response::{IntoResponse, Response};
 use cotter_api::{Code, EventsQuery, ExportQuery, ImagesQuery, Page, Problem, Wait};
-use cotter_conversation::{HELD_BACK, Kinds, merge};
+use cotter_conversation::{Kinds, Settling};
 use cotter_export::{Exporter, Format, Heading, Secrets};
 use futures_util::{StreamExt, stream};
 
@@ -163,24 +163,24 @@ pub async fn export(
     let (id, agent) = conversation.map(|found| (found.id, found.agent)).unwrap_or_default();
     let opening = exporter.open(Heading { id, agent, title });
 
-    let rest = stream::try_unfold(Some((reader, query, exporter, Vec::new())), async |state| {
-        let Some((mut reader, mut query, mut exporter, mut waiting)) = state else {
-            return Ok(None);
-        };
-        let page = reader.page(&query).await?;
-        query.advance(&page);
-        blocking(move || {
-            page.events.into_iter().for_each(|event| merge(&mut waiting, event));
-            let ready = waiting.len().saturating_sub(if page.more { HELD_BACK } else { 0 });
-            let text: String = waiting.drain(..ready).map(|event| exporter.add(event)).collect();
-            Some(if page.more {
-                (text, Some((reader, query, exporter, waiting)))
-            } else {
-                (text + &exporter.close(), None)
+    let rest =
+        stream::try_unfold(Some((reader, query, exporter, Settling::default())), async |state| {
+            let Some((mut reader, mut query, mut exporter, mut waiting)) = state else {
+                return Ok(None);
+            };
+            let page = reader.page(&query).await?;
+            query.advance(&page);
+            blocking(move || {
+                let ready = waiting.add(page.events, page.more);
+                let text: String = ready.into_iter().map(|event| exporter.add(event)).collect();
+                Some(if page.more {
+                    (text, Some((reader, query, exporter, waiting)))
+                } else {
+                    (text + &exporter.close(), None)
+                })
             })
-        })
-        .await
-    });
+            .await
+        });
     // It is only ever saved, never shown as one of this site's pages.
     let headers = [
         (header::CONTENT_TYPE, "application/octet-stream"),

@@ -61,6 +61,7 @@ impl Caller {
             return Ok(None);
         }
         let (prefix, wanted) = split(named.as_ref().map_or("", |(_, wanted)| wanted));
+        let mut wanted = wanted.to_owned();
         let asked =
             Query::<HostQuery>::try_from_uri(&parts.uri).ok().and_then(|query| query.0.host);
         let (hosts, name) = (&self.daemon.hosts, prefix.or(asked.as_deref()));
@@ -71,16 +72,17 @@ impl Caller {
             }
             (None, Some(LOCAL), _) | (None, None, None) => None,
             (None, Some(name), _) => Some(hosts.find(name)?),
-            (None, None, Some((true, _))) => match SessionId::parse(wanted) {
-                Some(id) if self.daemon.home.find(wanted).is_err() => self.host_of(&id).await,
+            (None, None, Some((true, _))) => match SessionId::parse(&wanted) {
+                Some(id) if self.daemon.home.find(&wanted).is_err() => self.host_of(&id).await,
                 _ => None,
             },
             (None, None, Some((false, _))) => {
-                self.host_in(wanted, segments.len() > 4 && parts.method.is_safe()).await
+                wanted = self.whole_id(wanted).await;
+                self.host_in(&wanted, segments.len() > 4 && parts.method.is_safe()).await
             }
         };
         if named.is_some() {
-            segments[3] = utf8_percent_encode(wanted, NON_ALPHANUMERIC).to_string();
+            segments[3] = utf8_percent_encode(&wanted, NON_ALPHANUMERIC).to_string();
         }
         let query = parts.uri.query().map(|query| format!("?{query}")).unwrap_or_default();
         Ok(host.map(|host| Destination { host, target: segments.join("/") + &query }))
@@ -91,6 +93,18 @@ impl Caller {
             true => None,
             false => self.daemon.hosts.holding(id).await,
         }
+    }
+
+    /// A host's sessions are known by whole ids, and it has not heard of a name that was given here.
+    async fn whole_id(&self, wanted: String) -> String {
+        let far: Vec<_> =
+            self.far_cards().into_iter().filter_map(|card| card.session.conversation).collect();
+        if far.is_empty() || far.contains(&wanted) {
+            return wanted;
+        }
+        let found =
+            self.daemon.archive.locate(self.asker().await, Default::default(), wanted.clone());
+        found.await.map_or(wanted, |(_, binding)| binding.id)
     }
 
     /// Where a conversation goes on, of which this machine may have an older copy. That will do for reading.

@@ -4,7 +4,6 @@ use std::sync::Arc;
 use axum::Json;
 use axum::extract::State;
 use axum::extract::rejection::JsonRejection;
-
 use axum::response::{IntoResponse, Response};
 use cotter_api::{
     HostQuery, Kill, ListQuery, NewSession, Problem, Rename, Session, Startable, Wake,
@@ -32,8 +31,12 @@ pub async fn list_sessions(
     let query = query?.0;
     if manner.is_once() {
         let (own, mut views) = tokio::join!(caller.sessions(), caller.far_sessions());
-        views.extend(own.iter().map(|session| session.view()));
         views.retain(|view| query.shows(view));
+        for session in
+            own.iter().filter(|session| query.all || !session.state(session::State::has_exited))
+        {
+            views.extend(Some(session.full_view().await).filter(|view| query.shows(view)));
+        }
         views.sort_by(|a, b| (&a.host, a.created_at, &a.id).cmp(&(&b.host, b.created_at, &b.id)));
         return Ok(Json(views).into_response());
     }
@@ -112,7 +115,7 @@ pub async fn create_session(State(daemon): Shared, new: Body<NewSession>) -> Res
     responses((status = 200, body = Session), (status = "4XX", body = Problem))
 )]
 pub async fn show_session(session: Named) -> Json<Session> {
-    Json(session.view())
+    Json(session.full_view().await)
 }
 
 /// Renames a session.

@@ -19,6 +19,8 @@ use super::{Caller, Refusal, Result};
 
 /// Something is sent this often, so that both ends and any proxy know that the other is there.
 pub const HEARTBEAT: Duration = Duration::from_secs(15);
+/// Of those that fit in a closing frame.
+const LONGEST_REASON: usize = 123;
 const LARGEST_MESSAGE: usize = 1 << 20;
 
 pub struct Message {
@@ -131,6 +133,19 @@ impl Manner {
     }
 }
 
+/// `None` once it has closed. A peer that sent what cannot be taken is told why.
+pub async fn receive(socket: &mut WebSocket) -> Option<ws::Message> {
+    let error = match socket.recv().await? {
+        Ok(message) => return Some(message),
+        Err(error) => error.to_string(),
+    };
+    let reason = error[..error.floor_char_boundary(LONGEST_REASON)].into();
+    let _ = socket
+        .send(ws::Message::Close(Some(ws::CloseFrame { code: ws::close_code::POLICY, reason })))
+        .await;
+    None
+}
+
 async fn pass_on(messages: impl Stream<Item = Message>, mut socket: WebSocket) -> Option<()> {
     let mut messages = pin!(messages);
     loop {
@@ -138,7 +153,7 @@ async fn pass_on(messages: impl Stream<Item = Message>, mut socket: WebSocket) -
             message = messages.next() => message.map(|message| message.json),
             () = tokio::time::sleep(HEARTBEAT) => Some(String::new()),
             // A page cannot see pings, so any message of its own is answered with an empty one.
-            heard = socket.recv() => heard?.ok().map(|_| String::new()),
+            heard = receive(&mut socket) => heard.map(|_| String::new()),
         };
         let Some(text) = text else { return socket.send(ws::Message::Close(None)).await.ok() };
         socket.send(text.into()).await.ok()?;

@@ -11,7 +11,7 @@ use cotter_api::{
 use cotter_wire::{Answer, Attach, Event, Frame, Position, Reply, Role, Size, Verb};
 use tokio::io::AsyncWriteExt;
 
-use super::streams::{HEARTBEAT, Manner};
+use super::streams::{HEARTBEAT, Manner, receive};
 use super::{Body, Named, Params, Result, Who};
 use crate::session::Session;
 use crate::{blocking, link};
@@ -114,7 +114,7 @@ impl Bridge {
                         self.socket.send(message).await.ok()?;
                     }
                 }
-                message = self.socket.recv(), if frames.len() < WINDOW => self.obey(message?.ok()?, &mut frames).await?,
+                message = receive(&mut self.socket), if frames.len() < WINDOW => self.obey(message?, &mut frames).await?,
                 _ = heartbeat.tick() => self.socket.send("".into()).await.ok()?,
                 _ = changes.changed() => {
                     let size = self.session_size()?;

@@ -9,7 +9,7 @@ use std::sync::Arc;
 use cotter_agents::{Agent, Binding, Setting};
 use cotter_api::{Arrival, Berth, Code, NewSession, Offer, Problem};
 use cotter_conversation::Key;
-use cotter_git::luggage;
+use cotter_git::{Preparation, Repository, luggage};
 use cotter_session::environment::Environment;
 use cotter_session::{Home, SessionId, cannot, programs};
 use serde::{Deserialize, Serialize};
@@ -163,7 +163,7 @@ pub async fn unpack(daemon: &Daemon, mut parcel: File) -> Result<Arrival> {
         manifest.luggage.as_ref().map(|luggage| luggage.fingerprint()).unwrap_or_default();
     let id =
         Key::of(&[&manifest.stamp, &checkout, &manifest.project.to_string_lossy()]).to_string();
-    let (path, arrival) = (
+    let (path, mut arrival) = (
         record_path(&folder, &id),
         Arrival { id, stamp: manifest.stamp.clone(), notes: manifest.notes.clone() },
     );
@@ -172,6 +172,8 @@ pub async fn unpack(daemon: &Daemon, mut parcel: File) -> Result<Arrival> {
     }
     let agent = agent_named(&manifest.agent)?;
     let root = welcome(daemon, agent, &manifest.conversation).await?;
+    let (config, variables) =
+        (daemon.sessions.config(), Environment::new(&login::variables().await).variables());
     blocking(move || {
         let cargo = Cargo::check(agent, &manifest, scratch.path().join(FILES), root)?;
         let cwd = match &manifest.luggage {
@@ -183,6 +185,14 @@ pub async fn unpack(daemon: &Daemon, mut parcel: File) -> Result<Arrival> {
                 .map_err(cannot("create", &manifest.project))?,
         };
         let cwd = cwd.canonicalize()?;
+        if manifest.luggage.is_some() {
+            let prepare = |repository: Repository| {
+                let (copy, setup) = config.worktrees.of(&repository.top);
+                repository.prepare_here(&Preparation { copy, setup, variables })
+            };
+            let failure = Repository::around(&cwd).and_then(prepare).err();
+            arrival.notes.extend(failure.map(|failure| failure.to_string()));
+        }
         let transcript = cargo.place(&cwd)?;
         Record {
             length: transcript.metadata()?.len(),

@@ -9,12 +9,16 @@ use cotter_agents::transcript::Tail;
 use cotter_agents::{Agent, Binding};
 use cotter_api::{Berth, Offer};
 use cotter_conversation::Key;
+use cotter_export::holds_secret;
 use cotter_git::{Luggage, Repository, luggage};
 use cotter_session::{Departure, Description, Folder};
 
 use super::{FILES, MANIFEST, Manifest, PACK, conflict};
 use crate::session::{Session, State};
 use crate::{Daemon, Result, archive, blocking};
+
+const HOLDS_CREDENTIAL: &str =
+    "one of its options holds a credential; put that in a file, and resume it with the file's name";
 
 struct Traveller {
     folder: Folder,
@@ -61,11 +65,13 @@ impl Traveller {
                 )));
             }
             // To leave such an option out could lift a limit that it sets too.
-let carried = portable(&argv, &binding.id).unwrap_or_default().0;
-if carried.iter().flat_map(|word| [word, word.split_once('=').unwrap_or_default().1]).any(cotter_export::holds_secret) {
- return Err(stays("one of its options holds a credential; put that in a file, and resume it with the file's name"));
-}
-let has_wandered = again(&argv, None).is_some_and(|again| again.had_moved);
+            let carried = portable(&argv, &binding.id).unwrap_or_default().0;
+            let value = |word: &'_ String| word.split_once('=').unwrap_or_default().1.to_owned();
+            if carried.iter().any(|word| holds_secret(word) || holds_secret(&value(word))) {
+                return Err(stays(HOLDS_CREDENTIAL));
+            }
+            let has_wandered = !description.has_wandered
+                && again(&argv, None).is_some_and(|again| again.had_moved);
             let cwd =
                 cwd.or(last_cwd.filter(|_| has_wandered)).unwrap_or(description.cwd.clone()).into();
             Ok(Self { folder, description, agent, binding, root, files, argv, cwd })

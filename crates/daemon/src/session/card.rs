@@ -1,7 +1,6 @@
 //! A session at a glance. It is only worked out while somebody looks.
 
 use cotter_agents::Binding;
-
 use cotter_agents::transcript::Transcript;
 use cotter_api::Card;
 use cotter_conversation::{Body, Cursor, Key, Kind, Kinds, Selection, Usage, subject_of};
@@ -15,8 +14,8 @@ const SPOKEN: Kinds =
 
 #[derive(Clone, Default)]
 pub struct Headline {
-    /// What it was read from.
-    of: Option<(Binding, Key)>,
+    /// What it was read from, and by which prices.
+    of: Option<(Binding, Key, Key)>,
     topic: Option<String>,
     last_line: Option<String>,
     usage: Option<Usage>,
@@ -57,7 +56,7 @@ impl Session {
     async fn headline(&self) -> Option<Headline> {
         let ((agent, binding), version) =
             self.state(|state| Some((state.conversation()?, state.transcript_version)))?;
-        let of = Some((binding.clone(), version));
+        let of = Some((binding.clone(), version, self.config().prices.stamp()));
         if locked(&self.headline).of != of {
             let lease = self.feeds.lease(agent, binding);
             let mut headline = Headline { of, ..lease.read(read).await.ok()? };
@@ -69,9 +68,18 @@ impl Session {
         Some(locked(&self.headline).clone())
     }
 
+    /// With what it spent, even if it ended before this daemon began.
+    pub async fn full_view(&self) -> cotter_api::Session {
+        let mut view = self.view();
+        if self.has_ended() {
+            view.usage = self.headline().await.and_then(|headline| headline.usage).or(view.usage);
+        }
+        view
+    }
+
     pub async fn card(&self) -> Card {
         let Headline { topic, last_line, usage, .. } = self.headline().await.unwrap_or_default();
-        let (mut session, seen) = (self.view(), self.observations());
+        let (mut session, seen) = (self.full_view().await, self.observations());
         session.usage = session.usage.or(usage);
         let exit = self.state(|state| state.info.as_ref()?.exit).map(|exit| timestamp(exit.at));
         let asked = session.status.attention.as_ref().map(|attention| attention.since);

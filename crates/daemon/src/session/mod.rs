@@ -18,7 +18,7 @@ use cotter_agents::checkout::Checkout;
 use cotter_agents::spool::Spool;
 use cotter_api::{Code, Problem};
 use cotter_conversation::status::{Assessment, Observations, Status, Timing, assess};
-use cotter_session::{Config, Description, Folder};
+use cotter_session::{Config, Description, Folder, Home};
 use cotter_wire::{Cause, Millis};
 use jiff::Timestamp;
 pub use occupant::Occupant;
@@ -43,6 +43,9 @@ pub struct Session {
     pub hands: tokio::sync::Mutex<()>,
     /// Held while it is put to sleep or woken, and while a prompt that needs it awake is queued.
     pub turnover: tokio::sync::Mutex<()>,
+    /// Its command, with secrets masked.
+    argv: Vec<String>,
+    home: Home,
     settings: Settings,
     state: Mutex<State>,
     spool: Mutex<Spool>,
@@ -75,6 +78,7 @@ pub async fn sleep_till(time: Option<Timestamp>) {
 
 impl Session {
     pub fn new(
+        home: Home,
         folder: Folder,
         description: Description,
         feeds: Arc<Feeds>,
@@ -84,7 +88,9 @@ impl Session {
         let session = Self {
             queue: Queue::load(folder.prompts())?,
             spool: Spool::new(&folder.spool()).into(),
+            argv: cotter_export::masked_words(&description.argv),
             state: State::new(description).into(),
+            home,
             folder,
             feeds,
             settings,
@@ -138,7 +144,7 @@ impl Session {
         self.state(State::observations)
     }
 
-    fn assessment(&self) -> Assessment {
+    pub fn assessment(&self) -> Assessment {
         assess(&self.observations(), self.timing(), Timestamp::now())
     }
 
@@ -215,18 +221,8 @@ impl Session {
     pub fn view(&self) -> cotter_api::Session {
         let (status, queued) = (self.status(), self.queue.pending().len());
         let state = locked(&self.state);
-        let Description {
-            name,
-            argv,
-            cwd,
-            group,
-            ephemeral,
-            created_at,
-            parent,
-            unbound,
-            notes,
-            ..
-        } = &state.description;
+        let Description { name, cwd, group, ephemeral, created_at, parent, unbound, notes, .. } =
+            &state.description;
         let (info, exit) = (state.info.as_ref(), state.info.as_ref().and_then(|info| info.exit));
         let note = match &state.life {
             Life::Unreachable(why) => Some(why.clone()),
@@ -243,6 +239,10 @@ impl Session {
             Life::Running if !notes.is_empty() => Some(notes.join("; ")),
             _ => unbound.clone(),
         };
+        let title = info.map_or("", |info| &info.title);
+        // A spinner that has stopped would pass for work.
+        let is_spinner = |sign| state.life == Life::Ended && matches!(sign, '⠀'..='⣿' | ' ');
+        let title = title.trim_start_matches(is_spinner);
         cotter_api::Session {
             id: self.folder.id.clone(),
             name: name.clone(),
@@ -250,7 +250,7 @@ impl Session {
             pid: info.map(|info| info.pid).filter(|_| !state.is_asleep),
             cwd: cwd.clone(),
             worktree: self.checkout(cwd).worktree,
-            argv: cotter_export::masked_words(argv),
+            argv: self.argv.clone(),
             agent: state.occupant.as_ref().map(|occupant| occupant.name.clone()),
             conversation: state.current_lead().map(|lead| lead.id.clone()),
             viewers: if status.activity.is_awake() { state.viewers } else { 0 },
@@ -261,7 +261,7 @@ impl Session {
             exit_code: exit.filter(|exit| exit.cause != Cause::Rest).map(|exit| exit.code),
             group: group.clone(),
             ephemeral: *ephemeral,
-            title: info.map(|info| info.title.clone()).unwrap_or_default(),
+            title: title.to_owned(),
             cols: info.map(|info| info.size.cols),
             rows: info.map(|info| info.size.rows),
             created_at: timestamp(*created_at),

@@ -12,10 +12,6 @@ use jiff::{SignedDuration, Timestamp};
 
 use super::timestamp;
 
-/// Enough for a script that runs npx, which runs a shell, which runs npm's script for the agent.
-const DEPTH: usize = 5;
-/// A job with more processes than this is a build.
-const BREADTH: usize = 32;
 /// A process's start is known to a tick of the clock, and reports to a millisecond.
 const TICK: SignedDuration = SignedDuration::from_millis(15);
 
@@ -38,14 +34,6 @@ pub struct Job {
 
 fn start_of(pid: u32) -> Option<Timestamp> {
     Some(Timestamp::try_from(process::facts(pid)?.started).ok()? - TICK)
-}
-
-/// A process and those just below it, parents first.
-pub fn family(pid: u32) -> impl Iterator<Item = u32> {
-    let below = |pids: &Vec<u32>| {
-        Some(pids.iter().copied().flat_map(process::children).take(BREADTH).collect())
-    };
-    std::iter::successors(Some(vec![pid]), below).take(DEPTH).flatten()
 }
 
 impl Job {
@@ -117,7 +105,7 @@ impl Occupant {
         config: &Config,
     ) -> Option<Arc<Self>> {
         let is_on_this_terminal = |&pid: &u32| process::session_leader(pid) == Some(program);
-        let found = family(job.leader)
+        let found = process::family(job.leader)
             .filter(is_on_this_terminal)
             .find_map(|pid| Self::running_as(pid, &process::arguments(pid), config))?;
         let since =

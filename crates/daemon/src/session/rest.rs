@@ -3,6 +3,7 @@
 use std::convert::Infallible;
 use std::time::Duration;
 
+use cotter_agents::again::placeless;
 use cotter_api::{Code, Problem};
 use cotter_conversation::status::Activity;
 use cotter_os::process;
@@ -149,22 +150,28 @@ impl Session {
         }
     }
 
-    fn note_typed_agent(&self) {
+    pub(super) fn note_typed_agent(&self) {
         let typed = self
             .occupant()
             .filter(|occupant| occupant.agent.is_some())
             .and_then(|occupant| occupant.pid)
-            .map(|pid| Typed {
-                argv: process::arguments(pid)
-                    .iter()
-                    .map(|word| word.to_string_lossy().into_owned())
-                    .collect(),
-                cwd: process::working_folder(pid).map(|cwd| cwd.to_string_lossy().into_owned()),
-                variables: launch::variables_of_process(
+            .map(|pid| {
+                let words = process::arguments(pid);
+                let argv: Vec<_> =
+                    words.iter().map(|word| word.to_string_lossy().into_owned()).collect();
+                let (argv, cwd) = match self.state(|state| state.wandered_to.clone()) {
+                    Some((its, cwd)) if its == pid => (placeless(&argv), Some(cwd)),
+                    _ => (
+                        argv,
+                        process::working_folder(pid).map(|cwd| cwd.to_string_lossy().into_owned()),
+                    ),
+                };
+                let variables = launch::variables_of_process(
                     pid,
                     &self.description().variables,
                     &self.config(),
-                ),
+                );
+                Typed { argv, cwd, variables }
             });
         // A process that has just gone has no arguments.
         if typed.as_ref().is_none_or(|typed| !typed.argv.is_empty()) && typed != self.folder.typed()

@@ -26,6 +26,10 @@ pub struct State {
     pub interrupted_at: Option<Timestamp>,
     /// Of the last conversation that was followed, once it has any.
     pub usage: Option<Usage>,
+    /// The title of that conversation.
+    pub(super) topic: Option<String>,
+    /// The process of an agent that was typed into its shell, and the folder that it works in.
+    pub(super) wandered_to: Option<(u32, String)>,
     /// Changes with each record that is read, and with the title.
     pub(super) transcript_version: Key,
     /// Only once it has ended.
@@ -67,6 +71,8 @@ impl State {
             interrupted_at: None,
             notice: None,
             usage: None,
+            topic: None,
+            wandered_to: None,
             transcript_version: Key::default(),
             is_asleep: false,
             is_settled: false,
@@ -179,9 +185,10 @@ impl State {
     pub(super) fn note_news(&mut self, status: &Status) -> bool {
         let agent = self.occupant.as_ref().map(|occupant| &occupant.name);
         let news = format!(
-            "{} {} {agent:?} {:?}",
+            "{} {} {} {agent:?} {:?}",
             status.gist(),
             self.description.name,
+            self.description.cwd,
             self.current_lead()
         );
         std::mem::replace(&mut self.news, news) != self.news

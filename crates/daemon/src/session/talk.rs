@@ -2,10 +2,11 @@
 
 use std::collections::HashMap;
 use std::convert::Infallible;
+use std::path::Path;
 
 use cotter_agents::spool::{self, Lead, Signal};
-use cotter_agents::{Binding, Process};
-use cotter_conversation::status::Said;
+use cotter_agents::{Agent, Binding, Moved, Process, Shown};
+use cotter_conversation::status::{Said, Sight};
 use cotter_conversation::{Key, Progress, Spend, Usage, Worker};
 use futures_util::future::select_all;
 use tokio::sync::watch::Receiver;
@@ -23,18 +24,42 @@ pub struct Leases {
     spent: HashMap<String, Spend>,
 }
 
-async fn standing_of(lease: &Lease) -> (Progress, Usage, Key) {
+#[derive(Default)]
+struct Standing {
+    progress: Progress,
+    usage: Usage,
+    topic: Option<String>,
+    cwd: Option<String>,
+    version: Key,
+}
+
+async fn standing_of(lease: &Lease) -> Standing {
     let standing = lease.read(|transcript| {
         let version = Key::of(&[
             &transcript.refresh()?.digest.to_string(),
             transcript.title().unwrap_or_default(),
         ]);
-        Ok((transcript.tally().progress.clone(), transcript.tally().usage, version))
+        let (tally, topic) = (transcript.tally(), transcript.title().map(Into::into));
+        Ok(Standing {
+            progress: tally.progress.clone(),
+            usage: tally.usage,
+            topic,
+            cwd: tally.about.cwd.clone(),
+            version,
+        })
     });
     standing.await.unwrap_or_default()
 }
 
 impl State {
+    /// An agent may take its transcript along to another folder.
+    fn has_lost_transcript(&self) -> bool {
+        let is_lost = |(binding, progress, _): &(Binding, Progress, _)| {
+            progress.turn.0 == 0 && self.heard.begun.as_ref() == Some(&binding.id)
+        };
+        self.progress.as_ref().is_some_and(is_lost)
+    }
+
     /// Whether the agent's process has to be asked, since no hook has said all that is needed.
     fn needs_search(&self, has_reported: bool) -> bool {
         let Some(occupant) = &self.occupant else { return false };
@@ -43,6 +68,7 @@ impl State {
         let works_elsewhere = seen.words.iter().any(|word| word.said == Said::Working)
             && !seen.transcript.is_in_turn();
         self.conversation().is_none()
+            || self.has_lost_transcript()
             || (!has_hooks && (has_reported || works_elsewhere || seen.transcript.turn.0 == 0))
     }
 }
@@ -77,8 +103,11 @@ impl Session {
         };
         let spool = self.folder.spool();
         let _ = blocking(move || {
-            let process =
-                Process { pids: occupant::family(root).collect(), since: since.into(), resume };
+            let process = Process {
+                pids: cotter_os::process::family(root).collect(),
+                since: since.into(),
+                resume,
+            };
             let in_folder = |folder: &std::path::PathBuf| -> Option<Binding> {
                 // An agent that restarts itself may leave an empty file of the same id behind.
                 let named = || {
@@ -99,6 +128,76 @@ impl Session {
         })
         .await;
         self.hear_hooks();
+    }
+
+    /// Notes a move that no hook has told of, so that the agent is woken where it was.
+    pub(super) fn note_move(&self) {
+        let commanded_at =
+            self.queue.last(|prompt| prompt.asked.command).map(|prompt| prompt.created_at);
+        let news = self.state(|state| {
+            let ((agent, binding), occupant) = (state.followed()?, state.occupant.as_ref()?);
+            let (info, terminal, seen) =
+                (state.info.as_ref()?, &state.terminal, state.observations());
+            // While it starts or quits, it may look the same.
+            let could_have = terminal.typed_at.max(commanded_at)
+                > seen.transcript.time.max(Some(occupant.since))
+                && matches!(seen.screen, Sight::Input(_))
+                && seen.transcript.outcome.is_some()
+                && seen.workers.is_empty();
+            let shown = Shown {
+                pid: occupant.pid.unwrap_or(info.pid),
+                title: &info.title,
+                resume: terminal
+                    .resume
+                    .as_ref()
+                    .filter(|resume| resume.at >= occupant.since)
+                    .map(|resume| &resume.what[..]),
+                topic: state.topic.as_deref(),
+            };
+            let had_left = state.heard.left.as_ref() == Some(&binding.id);
+            let is_back = could_have || seen.transcript.is_in_turn();
+            let signal = match could_have.then(|| agent.moved(&binding, &shown)).flatten() {
+                Some(Moved::To(other)) => Signal::Found(other.into()),
+                Some(Moved::ToBlank) if !had_left => Signal::Left(binding.id),
+                None if had_left && is_back => Signal::Begun(binding.id),
+                _ => return None,
+            };
+            Some((agent, signal))
+        });
+        if let Some((agent, signal)) = news {
+            let _ = spool::append(&self.folder.spool(), agent.name(), signal);
+            self.hear_hooks();
+        }
+    }
+
+    /// The session is listed, compared and woken in the folder that its agent has gone to.
+    fn follow_into(&self, agent: &dyn Agent, cwd: &str, progress: &Progress) {
+        let moving = self.state(|state| {
+            let occupant =
+                state.occupant.as_ref().filter(|occupant| progress.since > Some(occupant.since))?;
+            let known = if occupant.pid.is_some() {
+                state.wandered_to.as_ref().map_or("", |(_, cwd)| cwd)
+            } else {
+                &state.description.cwd
+            };
+            (known != cwd)
+                .then_some((occupant.pid, occupant.pid.unwrap_or(state.info.as_ref()?.pid)))
+        });
+        match moving
+            .filter(|&(_, pid)| agent.works_in(cwd.as_ref(), pid) && Path::new(cwd).is_dir())
+        {
+            None => {}
+            Some((Some(typed), _)) => {
+                self.update(|state| state.wandered_to = Some((typed, cwd.to_owned())));
+                self.note_typed_agent();
+            }
+            Some((None, _)) => match self.home.relocate(&self.folder, cwd.to_owned()) {
+                Ok(()) => self.update(|state| {
+                    (state.description.cwd, state.description.has_wandered) = (cwd.to_owned(), true)
+                }),
+                Err(error) => crate::log(error),
+            },
+        }
     }
 
     async fn lease_worker(
@@ -127,7 +226,7 @@ impl Session {
             let spend = match known.get(&id) {
                 Some(&spend) => spend,
                 None => match self.lease_worker(parent, worker).await {
-                    Some(lease) => standing_of(&lease).await.1.spend,
+                    Some(lease) => standing_of(&lease).await.usage.spend,
                     None => Spend::default(),
                 },
             };
@@ -152,7 +251,8 @@ impl Session {
         let Leases { main, workers, spent } = &mut *leases;
         let main = main.get_or_insert_with(|| self.feeds.lease(agent, binding.clone()));
         let mut wakers = vec![main.changes()];
-        let ((progress, mut usage, version), mut running) = (standing_of(main).await, Vec::new());
+        let Standing { progress, mut usage, topic, cwd, version } = standing_of(main).await;
+        let mut running = Vec::new();
 
         if progress.turn.0 > 0
             && self.state(|state| state.heard.begun.as_ref() != Some(&binding.id))
@@ -164,6 +264,7 @@ impl Session {
             );
             self.hear_hooks();
         }
+        cwd.inspect(|cwd| self.follow_into(agent, cwd, &progress));
         workers.retain(|id, _| progress.workers.iter().any(|worker| worker.id == *id));
         for worker in &progress.workers {
             let Worker { id, since, .. } = worker.clone();
@@ -175,7 +276,7 @@ impl Session {
             let mut own = Progress { time: since, ..Progress::default() };
             if let Some(lease) = workers.get(&id) {
                 wakers.push(lease.changes());
-                own = Some(standing_of(lease).await.0)
+                own = Some(standing_of(lease).await.progress)
                     .filter(|read| read.time.is_some())
                     .unwrap_or(own);
             }
@@ -191,7 +292,8 @@ impl Session {
             state.progress != read || state.usage != usage || state.transcript_version != version
         }) {
             self.update(|state| {
-                (state.progress, state.usage, state.transcript_version) = (read, usage, version)
+                (state.progress, state.usage) = (read, usage);
+                (state.topic, state.transcript_version) = (topic, version);
             });
         }
         wakers
@@ -201,14 +303,23 @@ impl Session {
         // Most sessions never run an agent, and need no watch.
         self.until(|state| state.occupant.is_some()).await;
         let hooks = self.feeds.watches.subscribe(vec![self.folder.spool()]);
+        let mut settings = self.settings.clone();
         loop {
             let mut wakers = vec![hooks.changes(), self.news()];
             self.hear_hooks();
-            if self.state(|state| state.current_lead().is_some_and(|lead| lead.path.is_none())) {
+            if self.state(|state| {
+                state
+                    .current_lead()
+                    .is_some_and(|lead| lead.path.is_none() || state.has_lost_transcript())
+            }) {
                 self.find_conversation(false).await;
             }
             wakers.extend(self.read_transcript().await);
-            let _ = select_all(wakers.iter_mut().map(|waker| Box::pin(waker.changed()))).await;
+            tokio::select! {
+                _ = select_all(wakers.iter_mut().map(|waker| Box::pin(waker.changed()))) => {}
+                // Prices may have changed.
+                Ok(()) = settings.changed() => self.leases.lock().await.spent.clear(),
+            }
         }
     }
 }

@@ -115,7 +115,11 @@ impl Terminal {
         );
 
         let read = |(profile, dump, text): (&Profile, Dump, &str)| {
-            profile.read_screen(text, dump.cursor.1.into())
+            profile.read_screen(
+                text,
+                dump.size.cols.into(),
+                (dump.cursor.0.into(), dump.cursor.1.into()),
+            )
         };
         let Reading { dialog, input, said } = screen.map(read).unwrap_or_default();
         self.modes = screen.map(|(_, dump, _)| dump.modes).unwrap_or_default();

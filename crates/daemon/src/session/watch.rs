@@ -165,7 +165,10 @@ impl Session {
             self.look_at_terminal().await
         };
         match timeout(PATIENCE, look).await {
-            Ok(Some(is_worth_a_search)) => self.find_conversation(is_worth_a_search).await,
+            Ok(Some(is_worth_a_search)) => {
+                self.find_conversation(is_worth_a_search).await;
+                self.note_move();
+            }
             Ok(None) => {}
             Err(_) => {
                 self.update(|state| {

@@ -101,6 +101,12 @@ impl Emulator {
         if self.modes.is_set(modes::ORIGIN) { self.region.start } else { 0 }
     }
 
+    /// How many lines push all before them off the screen and out of history, if lines do that now.
+    pub fn depth(&self) -> Option<usize> {
+        let rows = usize::from(self.size.rows);
+        (self.region == (0..rows)).then(|| self.history.most_rows() + 2 * (rows + 1))
+    }
+
     pub fn visible_rows(&self) -> Vec<u8> {
         let mut text = Vec::new();
         let mut seam = if self.main.is_some() { Seam::LineEnded } else { self.history.seam };

@@ -45,5 +45,9 @@ impl Folder {
 }
 
 fn text(output: &Output) -> String {
-    Content::text_of(&output.content)
+    let texts = output
+        .content
+        .iter()
+        .map(|part| if let Content::Text { text } = part { text } else { "[image]" });
+    texts.collect::<Vec<_>>().join("\n")
 }

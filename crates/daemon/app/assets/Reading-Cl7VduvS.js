@@ -1,1 +1,0 @@
-import{T as e,X as t,Z as n,gt as r,yt as i}from"./index-3pGHpTxD.js";var a=i(r(),1),o=e();function s(){let[e,r]=a.useState();return a.useEffect(()=>{let e=setInterval(()=>n(t.GET(`/v1/index`)).then(r,()=>{}),700);return()=>clearInterval(e)},[]),e?.total?o.jsxs(`label`,{children:[`Reading transcripts… `,o.jsx(`progress`,{value:e.done,max:e.total})]}):`Loading…`}export{s as t};
