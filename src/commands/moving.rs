@@ -73,6 +73,8 @@ pub async fn run(home: &Home, daemon: &Client, asked: Move, format: Format) -> R
     let mut offer = daemon.offer(&original.address()).await?;
     (offer.is_chosen, offer.project) = (asked.to.is_some(), asked.to.unwrap_or(offer.project));
     let again = format!("`cotter move {} {}`", original.address(), show::quoted(host));
+    let whole =
+        || format!("session {name} was not moved, and is whole (if it sleeps, any use wakes it)");
     let departure = match offer.departure.take() {
         Some(departure) if departure.host != host => {
             bail!("session {name} has gone to {} already", departure.host)
@@ -80,9 +82,7 @@ pub async fn run(home: &Home, daemon: &Client, asked: Move, format: Format) -> R
         Some(departure) => {
             daemon.depart(&original.address(), Some(&departure)).await.map(|_| departure)?
         }
-        None => carry(daemon, &original, host, &offer).await.with_context(|| {
-            format!("session {name} was not moved, and is whole (if it sleeps, any use wakes it)")
-        })?,
+        None => carry(daemon, &original, host, &offer).await.with_context(whole)?,
     };
     let unfinished = || {
         format!(
@@ -94,9 +94,7 @@ pub async fn run(home: &Home, daemon: &Client, asked: Move, format: Format) -> R
         Opening::Spent(problem) => return Err(problem.into()),
         Opening::Refused(error) => {
             daemon.depart(&original.address(), None).await.with_context(unfinished)?;
-            return Err(error.context(format!(
-                "session {name} was not moved, and is whole (if it sleeps, any use wakes it)"
-            )));
+            return Err(error.context(whole()));
         }
     };
     say(format_args!("it goes on in {}", moved.cwd));

@@ -4,6 +4,7 @@ use std::time::Duration;
 
 use anyhow::{Context, Result};
 use cotter_api::{Client, Goal, ListQuery, Session, Stage, Verdict, WaitQuery, Waited};
+use cotter_conversation::status::Activity;
 use cotter_session::Home;
 use futures_util::StreamExt;
 use futures_util::stream::FuturesUnordered;
@@ -129,6 +130,9 @@ pub async fn run(home: &Home, daemon: &Client, wait: Wait, format: Format) -> Re
             }
             Verdict::Done => {}
             Verdict::TimedOut => say(format_args!("the time ran out; {summary}")),
+            Verdict::Failed if session.status.activity == Activity::Ready => {
+                say(format_args!("the agent has left {}", session.label()))
+            }
             _ => say(summary),
         }
     }

@@ -243,6 +243,9 @@ impl Board {
             ('y' | 'd' | '1'..='9', None) => return self.say("it asks nothing"),
             ('y', _) => Choice::Approve,
             ('d', _) => Choice::Deny { reason: None },
+            ('1'..='9', Some(request)) if request.options.is_empty() => {
+                Choice::Text { text: letter.to_string() }
+            }
             ('1'..='9', _) => Choice::Options { numbers: vec![letter.to_digit(10)? as usize] },
             _ => return None,
         };

@@ -1,6 +1,7 @@
 //! The command line that starts an agent again as it was, in the conversation that it was in.
 
 use std::ffi::OsString;
+use std::path::Path;
 
 use crate::{Agent, profile, run_by};
 
@@ -14,6 +15,8 @@ pub struct Options {
     pub once: &'static str,
     /// So are these, which move the agent to a folder of their making.
     pub moving: &'static str,
+    /// These name the folder to work in.
+    pub placing: &'static str,
     /// These turn permissions off. Some do only with a value, as in `--mode=yolo`.
     pub bypasses: &'static str,
     /// Whether a word that belongs to no option is a folder, and not a prompt.
@@ -21,8 +24,15 @@ pub struct Options {
 }
 
 impl Options {
-    pub const NONE: Self =
-        Self { switches: "", lists: "", once: "", moving: "", bypasses: "", keeps_words: false };
+    pub const NONE: Self = Self {
+        switches: "",
+        lists: "",
+        once: "",
+        moving: "",
+        placing: "",
+        bypasses: "",
+        keeps_words: false,
+    };
 }
 
 #[derive(Debug, PartialEq)]
@@ -33,9 +43,6 @@ pub struct Again {
     /// It had moved from the folder that it was started in.
     pub had_moved: bool,
 }
-
-/// Only Codex has such an option.
-const PLACING: &str = "-C --cd";
 
 fn has(list: &str, name: &str) -> bool {
     list.split_whitespace().any(|own| own == name)
@@ -62,12 +69,30 @@ pub fn again(words: &[String], conversation: Option<&str>) -> Option<Again> {
 }
 
 /// Without any option that names the folder to work in.
-pub fn placeless(words: &[String]) -> Vec<String> {
-    let uses = words.chunk_by(|first, _| has(PLACING, first));
-    uses.filter(|used| !has(PLACING, used[0].split('=').next().unwrap_or_default()))
-        .flatten()
-        .cloned()
-        .collect()
+fn placeless(words: &[String]) -> Vec<String> {
+    let spelled: Vec<_> = words.iter().map(OsString::from).collect();
+    let Some((agent, arguments)) = run_by(&spelled) else { return words.to_vec() };
+    let (start, arguments) = words.split_at(words.len() - arguments.len());
+    let placing = agent.command().options.placing;
+    let uses = arguments.chunk_by(|first, _| has(placing, first));
+    let kept = uses.filter(|used| !has(placing, used[0].split('=').next().unwrap_or_default()));
+    start.iter().chain(kept.flatten()).cloned().collect()
+}
+
+/// For another folder than the `first`, where a relative path would name something else.
+pub fn transplanted(words: &[String], first: &Path) -> Vec<String> {
+    let anchor = |word: String| {
+        let start = word.find('=').filter(|_| word.starts_with('-')).map_or(0, |sign| sign + 1);
+        let (name, value) = word.split_at(start);
+        let path = first.join(value);
+        // A bare word is more likely a model's or a mode's name, whatever lies there.
+        if value.contains(['/', '.']) && path.exists() {
+            format!("{name}{}", path.display())
+        } else {
+            word
+        }
+    };
+    placeless(words).into_iter().map(anchor).collect()
 }
 
 /// What resumes it on another machine, where no wrapper or path holds. With the options that only give a credential, and were left out.
@@ -93,7 +118,7 @@ pub fn portable(words: &[String], conversation: &str) -> Option<(Vec<String>, Ve
 
 impl Again {
     fn keep(&mut self, agent: &dyn Agent, mut rest: &[String]) {
-        let Options { switches, lists, once, moving, bypasses, keeps_words } =
+        let Options { switches, lists, once, moving, bypasses, keeps_words, .. } =
             agent.command().options;
         while let [word, later @ ..] = rest
             && word != "--"
@@ -124,6 +149,18 @@ impl Again {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn paths_still_name_the_same_from_another_folder() {
+        let first = Path::new(env!("CARGO_MANIFEST_DIR"));
+        let words = "codex -C .. --add-dir=./src -m src -i Cargo.toml -c a.b=c"
+            .split(' ')
+            .map(Into::into)
+            .collect::<Vec<_>>();
+        let moved =
+            transplanted(&words, first).join(" ").replace(first.to_str().unwrap(), "/first");
+        assert_eq!(moved, "codex --add-dir=/first/./src -m src -i /first/Cargo.toml -c a.b=c");
+    }
 
     #[test]
     fn options_stay_and_prompts_go() {

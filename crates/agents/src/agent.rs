@@ -77,7 +77,7 @@ pub trait Agent: Sync {
     }
 
     /// Where it has gone from this conversation, for an agent that says so only with its next prompt.
-    fn moved(&self, _from: &Binding, _shown: &Shown<'_>) -> Option<Moved> {
+    fn moved(&self, _from: &Binding, _shown: &Shown) -> Option<Moved> {
         None
     }
 
@@ -320,13 +320,13 @@ pub enum Moved {
 }
 
 /// What an idle agent tells its terminal.
-pub struct Shown<'a> {
+pub struct Shown {
     pub pid: u32,
-    pub title: &'a str,
+    pub title: String,
     /// The command that would resume it, if it has said.
-    pub resume: Option<&'a [String]>,
+    pub resume: Option<Vec<String>>,
     /// The title of the conversation that it was last known to be in.
-    pub topic: Option<&'a str>,
+    pub topic: Option<String>,
 }
 
 /// A running agent.

@@ -7,6 +7,7 @@ use std::fs;
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 
+use cotter_conversation::Dated;
 use cotter_conversation::status::Said;
 use jiff::{SignedDuration, Timestamp};
 use serde::{Deserialize, Serialize};
@@ -84,7 +85,8 @@ fn turn_over(spool: &Path) -> io::Result<()> {
     // Or a long conversation would lose its binding with the next spool.
     let Some(Entry { at, agent, signal }) = lead else { return Ok(()) };
     let mut file = cotter_os::file::private().append(true).open(spool)?;
-    [Signal::Found(signal)].into_iter().chain(left.map(Signal::Left)).try_for_each(|signal| {
+    let left = left.map(|left| (left.at, Signal::Left(left.what)));
+    [(at, Signal::Found(signal))].into_iter().chain(left).try_for_each(|(at, signal)| {
         let line = serde_json::to_string(&Entry { at, agent: agent.clone(), signal })? + "\n";
         file.write_all(line.as_bytes())
     })
@@ -116,7 +118,7 @@ pub struct Heard {
     pub prompted_at: Option<Timestamp>,
     pub begun: Option<String>,
     /// The conversation that it must not be woken in.
-    pub left: Option<String>,
+    pub left: Option<Dated<String>>,
     /// When a hook last named a conversation. The user may have turned hooks off.
     pub bound_at: Option<Timestamp>,
 }
@@ -126,12 +128,15 @@ impl Heard {
         let known = self.lead.as_ref().map(|known| &known.signal);
         let mut lead = match signal {
             Signal::MayAsk | Signal::Writes(_) => return,
-            Signal::Begun(id) => return (self.begun, self.left) = (Some(id), None),
-            Signal::Left(id) => return self.left = Some(id),
+            Signal::Begun(id) => {
+                self.left = None;
+                return self.begun = Some(id);
+            }
+            Signal::Left(id) => return self.left = Some(Dated { what: id, at }),
             Signal::Prompted => return self.prompted_at = Some(at),
             Signal::Said(signal) => return self.said = Some(Entry { at, agent, signal }),
             Signal::Bound(lead) => {
-                (self.bound_at, self.left) = (Some(at), None);
+                self.bound_at = Some(at);
                 lead
             }
             // It was worked out just before the hook spoke, and written just after.
@@ -159,6 +164,7 @@ impl Heard {
         lead.path.take_if(is_elsewhere);
         lead.path = lead.path.or(before.cloned());
         self.lead = Some(Entry { at, agent, signal: lead });
+        self.left = None;
     }
 }
 

@@ -127,7 +127,7 @@ pub fn launch(home: &Home, new: NewSession, heritage: Option<Heritage>) -> Resul
     let draft =
         Draft::new(home, new.name, stem.as_ref().or(new.worktree.as_ref()).unwrap_or(&argv[0]))?;
     let description = Description {
-        has_wandered: false,
+        began_in: None,
         name: draft.name.clone(),
         argv,
         is_login_shell: command.is_empty(),

@@ -92,7 +92,10 @@ pub async fn run(session: &Session, herald: &Herald) {
         .collect();
     session.known().await;
     loop {
-        news.mark_unchanged();
+        // A short turn can end before its prompt is known to be delivered, and that is no news.
+        let mut changes = session.changes();
+        let wakers = if session.queue.pending().is_empty() { &mut news } else { &mut changes };
+        wakers.mark_unchanged();
         let has_ended = session.has_ended();
         was_busy |= session.status().activity.is_busy();
         if current(session, was_busy).is_some_and(|event| !told.contains(&event.key)) {
@@ -114,7 +117,7 @@ pub async fn run(session: &Session, herald: &Herald) {
                 }
             }
         }
-        if has_ended || news.changed().await.is_err() {
+        if has_ended || wakers.changed().await.is_err() {
             return;
         }
     }

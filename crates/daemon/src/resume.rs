@@ -21,12 +21,13 @@ pub enum Plan {
 
 /// Always the same, so that of two callers at once only one starts it.
 pub fn session_name(Summary { id, agent, name, .. }: &Summary) -> Result<Name> {
-    if let Some(name) = name.as_ref().and_then(|name| name.parse().ok()) {
-        return Ok(name);
-    }
     let tail = &id[id.floor_char_boundary(id.len().saturating_sub(6))..];
-    let name = format!("{agent}-{}", tail.replace(|sign: char| !sign.is_alphanumeric(), ""));
-    name.parse().map_err(|error| Problem::new(Code::Invalid, error))
+    let tail = tail.replace(|sign: char| !sign.is_alphanumeric(), "");
+    let named = |stem: &String| format!("{stem}-{tail}").parse();
+    name.as_ref()
+        .and_then(|name| named(name).ok())
+        .map_or_else(|| named(agent), Ok)
+        .map_err(|error| Problem::new(Code::Invalid, error))
 }
 
 /// `namesake` is the session of that name, which may not yet have said which conversation it is in.

@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use cotter_agents::again::{again, placeless};
+use cotter_agents::again::{again, transplanted};
 use cotter_agents::spool::{Entry, Heard, Lead, Spool};
 use cotter_agents::transcript::Transcript;
 use cotter_agents::{Agent, Binding, Setting};
@@ -124,14 +124,19 @@ impl Sleeper {
         reruns: bool,
         near: &Path,
     ) -> Result<(Vec<String>, PathBuf, Option<Conversation>)> {
-        let Description { name, argv, agent, is_login_shell, has_wandered, .. } =
+        let Description { name, argv, agent, is_login_shell, began_in, .. } =
             self.description.clone();
         let own = if is_login_shell { Vec::new() } else { argv.clone() };
         if agent.is_some() {
             earlier.inspect(|earlier| self.end_survivor(earlier.pid));
-            let argv = if has_wandered { placeless(&argv) } else { argv };
+            let argv =
+                began_in.as_ref().map(|first| transplanted(&argv, first.as_ref())).unwrap_or(argv);
             let (words, had_moved, conversation) = self.resume(&argv)?;
-            return Ok((words, self.find_folder(had_moved && !has_wandered, near)?, conversation));
+            return Ok((
+                words,
+                self.find_folder(had_moved && began_in.is_none(), near)?,
+                conversation,
+            ));
         }
         if !launch::is_shell(&argv) && !is_login_shell {
             if reruns {
@@ -212,7 +217,8 @@ impl Sleeper {
     /// `None` if it was in one where nothing had been said.
     fn conversation(&self, agent: &'static dyn Agent, heard: &Heard) -> Result<Option<Binding>> {
         let is_current = |entry: &&Entry<Lead>| {
-            entry.agent == agent.name() && heard.left.as_ref() != Some(&entry.signal.id)
+            entry.agent == agent.name()
+                && heard.left.as_ref().is_none_or(|left| left.what != entry.signal.id)
         };
         let Some(entry) = heard.lead.as_ref().filter(is_current) else {
             return Ok(None);

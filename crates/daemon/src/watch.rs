@@ -5,6 +5,7 @@
 
 use std::collections::HashMap;
 use std::path::{Path, PathBuf};
+use std::sync::Once;
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::time::Duration;
 
@@ -191,7 +192,9 @@ impl State {
                 watched.is_ok().then_some(folder),
             );
             self.release(old);
-            if watched.is_err() {
+            if let Err(error) = watched {
+                static TOLD: Once = Once::new();
+                TOLD.call_once(|| crate::log(format_args!("a folder cannot be watched ({error}), so changes may show a second late; on Linux, see fs.inotify.max_user_watches")));
                 self.reopen_at.get_or_insert(Instant::now() + REOPEN_AFTER);
                 break;
             }

@@ -53,7 +53,8 @@ impl Chunk {
     /// The sequences that still bear on the pen at its end.
     fn pen(&self) -> impl Iterator<Item = &[u8]> {
         let is_reset = |&start: &usize| {
-            matches!(self.bytes[start + 2..], [b'm', ..] | [b'0', b'm' | b';', ..])
+            let sequence = sequences(&self.bytes[start..]).next().unwrap_or_default();
+            matches!(sequence, b"\x1b[m" | b"\x1b[0m" | [_, _, b'0', b';', .., b'm'])
         };
         sequences(&self.bytes[memchr::memrchr_iter(ESC, &self.bytes).find(is_reset).unwrap_or(0)..])
     }
@@ -72,7 +73,8 @@ impl Backlog {
         chunk.bytes.extend_from_slice(bytes);
         chunk.lines += lines;
         self.chunks.push_back(chunk);
-        (self.lines, self.bytes) = (self.lines + lines, self.bytes + bytes.len());
+        self.lines += lines;
+        self.bytes += bytes.len();
         true
     }
 
@@ -82,7 +84,8 @@ impl Backlog {
             .chunks
             .pop_front_if(|oldest| self.lines - oldest.lines >= depth || self.bytes > MOST_BYTES)
         {
-            (self.lines, self.bytes) = (self.lines - oldest.lines, self.bytes - oldest.bytes.len());
+            self.lines -= oldest.lines;
+            self.bytes -= oldest.bytes.len();
             if self.lines >= depth {
                 oldest.pen().for_each(&mut draw);
             } else {

@@ -33,7 +33,7 @@ pub struct InputReader {
 pub fn has_suspend_key(keys: &[u8]) -> bool {
     let mut found = false;
     if memchr::memchr2(0x1a, ESC, keys).is_some() {
-        InputReader::new("ctrl-z".parse().ok())
+        InputReader::new(Some(DetachKey::SUSPEND))
             .read(keys, |input, _| found |= input == Input::Detach);
     }
     found

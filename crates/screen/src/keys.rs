@@ -167,6 +167,10 @@ impl Key {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct DetachKey(char);
 
+impl DetachKey {
+    pub(crate) const SUSPEND: Self = Self('z');
+}
+
 impl Default for DetachKey {
     fn default() -> Self {
         Self('\\')

@@ -16,6 +16,7 @@ fn line() -> impl Strategy<Value = String> {
         "\t",
         "\r",
         "\x1b[K",
+        "\x1b[0;K",
         "\x1b[1m",
         "\x1b[44m",
         "\x1b[38;5;9m",

@@ -24,9 +24,9 @@ pub struct Description {
     /// `argv` is the shell, and was not given.
     pub is_login_shell: bool,
     pub cwd: String,
-    /// Its agent has gone to `cwd` by itself, so no option in `argv` may take it elsewhere.
+    /// The folder that `argv` was given in, if its agent has since gone to `cwd` by itself.
     #[serde(default)]
-    pub has_wandered: bool,
+    pub began_in: Option<String>,
     pub variables: Variables,
     pub umask: Option<u32>,
     pub open_files: Option<u64>,

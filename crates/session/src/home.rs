@@ -161,9 +161,12 @@ impl Home {
     }
 
     /// Notes that a session's agent has gone to another folder.
-    pub fn relocate(&self, folder: &Folder, cwd: String) -> Result<()> {
+    pub fn relocate(&self, folder: &Folder, cwd: String) -> Result<Description> {
         let _no_renaming = self.lock_names()?;
-        folder.describe(&Description { cwd, has_wandered: true, ..folder.description()? })
+        let before = folder.description()?;
+        let description =
+            Description { began_in: before.began_in.or(Some(before.cwd)), cwd, ..before };
+        folder.describe(&description).map(|()| description)
     }
 
     /// Ends a session that sleeps. Returns whether it did.

@@ -31,7 +31,7 @@ pub fn find(
     let text = |index: usize, from: usize| {
         let mut typed = rows[index].typed_from(from);
         if rule.leaves_strays && index == cursor {
-            let before = rows[index].before_blank_at(column);
+            let before = rows[index].before_strays(column);
             typed = before.map_or(typed, |before| {
                 before.get(from..).unwrap_or_default().trim_end().to_owned()
             });

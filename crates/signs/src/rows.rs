@@ -48,14 +48,23 @@ impl<'a> Row<'a> {
         tidy(typed)
     }
 
-    /// The text before this column, if that holds a blank.
-    pub fn before_blank_at(&self, column: usize) -> Option<&str> {
+    /// The text before the cursor, if all after it could be what an agent failed to erase.
+    pub fn before_strays(&self, cursor: usize) -> Option<&str> {
+        /// Letters that a wider emoji had pushed along.
+        const MOST_LETTERS: usize = 4;
         let mut used = 0;
-        let (start, found) = self.text.char_indices().find(|&(_, character)| {
+        let (start, _) = self.text.char_indices().find(|&(_, character)| {
             used += character.width().unwrap_or(0);
-            used > column
+            used > cursor
         })?;
-        (found == ' ').then(|| &self.text[..start])
+        let (before, after) = self.text.split_at(start);
+        // A sidebar may follow.
+        let near = after.trim_start().split("   ").next().unwrap_or_default();
+        let are_strays = match near.matches(|sign: char| sign.is_ascii_alphanumeric()).count() {
+            0 => after.starts_with(' '),
+            letters => letters <= MOST_LETTERS && after.starts_with("  "),
+        };
+        are_strays.then_some(before)
     }
 
     pub fn pen_of(&self, label: &str) -> Option<&'a str> {

@@ -71,5 +71,9 @@ fn debris_is_no_draft_and_a_shell_mode_is_no_box() {
         [input("> ▏   🏽"), input("> ▏draft"), input("> a draft▏  k")],
         ["", "draft", "a draft"].map(|text| Some(text.into()))
     );
+    assert_eq!(
+        [input("> ▏ bar"), input("> ▏   indented")],
+        ["bar", "indented"].map(|text| Some(text.into()))
+    );
     assert_eq!(input("> ▏\nShell"), None);
 }

@@ -89,7 +89,7 @@ impl Server {
         (shown["result"], shown["next"]) = (json!(verdict), views::advice(verdict).into());
         if verdict == Verdict::Failed {
             shown["reason"] =
-                format!("the session is {}", <&str>::from(session.status.activity)).into();
+                crate::show::status::summary(&session.label(), &session.status).into();
         }
         if verdict == Verdict::Done {
             shown["answer"] = self.last_answer(id.as_str()).await.into();

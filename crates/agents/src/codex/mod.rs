@@ -138,6 +138,7 @@ impl Agent for Codex {
                 lists: "-i --image",
                 once: "--all -i --image --include-non-interactive --last",
                 moving: "--worktree",
+                placing: "-C --cd",
                 bypasses: "--dangerously-bypass-approvals-and-sandbox --yolo -a=never --ask-for-approval=never -s=danger-full-access \
                     --sandbox=danger-full-access",
                 ..Options::NONE
@@ -202,8 +203,8 @@ impl Agent for Codex {
     }
 
     /// It locks a conversation as it enters it, long before a new one has a transcript, and is slow to let go.
-    fn moved(&self, from: &Binding, shown: &Shown<'_>) -> Option<Moved> {
-        if shown.topic.is_some_and(|topic| shown.title.contains(topic)) {
+    fn moved(&self, from: &Binding, shown: &Shown) -> Option<Moved> {
+        if shown.topic.as_ref().is_some_and(|topic| shown.title.contains(topic)) {
             return None;
         }
         let open: Vec<_> = process::family(shown.pid).flat_map(process::written_files).collect();

@@ -103,7 +103,7 @@ impl Agent for OpenCode {
     }
 
     /// It has this title at home, and in a conversation that has none of its own.
-    fn moved(&self, _: &Binding, shown: &Shown<'_>) -> Option<Moved> {
+    fn moved(&self, _: &Binding, shown: &Shown) -> Option<Moved> {
         (shown.title == "OpenCode" && shown.topic.is_some()).then_some(Moved::ToBlank)
     }
 

@@ -85,8 +85,8 @@ impl Agent for Pi {
         found.filter(|found| found.id == session).max_by_key(|found| modified(&found.path))
     }
 
-    fn moved(&self, _: &Binding, shown: &Shown<'_>) -> Option<Moved> {
-        shown.resume?.is_empty().then_some(Moved::ToBlank)
+    fn moved(&self, _: &Binding, shown: &Shown) -> Option<Moved> {
+        shown.resume.as_ref()?.is_empty().then_some(Moved::ToBlank)
     }
 
     fn find(&self, folder: &Path, prefix: &str) -> Vec<Binding> {

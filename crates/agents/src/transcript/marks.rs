@@ -31,11 +31,15 @@ impl Mark {
     }
 }
 
-/// An agent's name, and one of its conversations.
-type Origin = (String, Binding);
+/// What marks are of.
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Origin {
+    pub agent: String,
+    pub binding: Binding,
+}
 
 /// A database outlives the conversations that are deleted from it.
-fn exists((agent, binding): &Origin) -> bool {
+fn exists(Origin { agent, binding }: &Origin) -> bool {
     let version = crate::named(agent).and_then(|agent| agent.source(binding).look().ok());
     version.is_some_and(|version| version.length > 0)
 }

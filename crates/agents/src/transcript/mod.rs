@@ -215,7 +215,7 @@ impl Transcript {
         let name = xxh3_128(format!("{binding:?}").as_bytes());
         let marks = Marks::load(
             folder.join(format!("{name:032x}.jsonl")),
-            (agent.name().to_owned(), binding.clone()),
+            marks::Origin { agent: agent.name().to_owned(), binding: binding.clone() },
             prices.stamp(),
         );
         Self { marks, prices: Some(prices), ..Self::new(agent, binding) }

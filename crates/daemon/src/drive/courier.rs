@@ -66,7 +66,12 @@ impl Session {
     /// Of an agent that was typed into its shell.
     pub(super) fn addressee(&self) -> Option<Addressee> {
         let occupant = self.occupant()?;
-        Some((occupant.name.clone(), cotter_os::process::working_folder(occupant.pid?)?))
+        let folder = cotter_os::process::working_folder(occupant.pid?)?;
+        Some(Addressee {
+            agent: occupant.name.clone(),
+            folder: folder.to_string_lossy().into_owned(),
+            conversation: self.state(State::followed).map(|(_, binding)| binding.id),
+        })
     }
 
     fn obstruct(&self, since: Option<Timestamp>) {
@@ -81,8 +86,13 @@ fn next(session: &Session) -> Option<Prompt> {
     let is_obstructed = session.state(|state| state.obstructed.is_some());
     session.queue.pending().into_iter().min_by_key(|prompt| {
         let Asked { now, queue, replace_draft, .. } = *prompt.asked;
-        let deals_with_draft = is_obstructed && (!queue || replace_draft);
-        (prompt.state() != Delivery::Typing, !deals_with_draft, !now)
+        let is_held_up = is_obstructed && session.takes(prompt);
+        (
+            prompt.state() != Delivery::Typing,
+            !is_held_up || queue,
+            !(is_held_up && replace_draft),
+            !now,
+        )
     })
 }
 
@@ -121,10 +131,10 @@ async fn offer(session: &Session, prompt: Prompt) -> Result<()> {
         session.occupant().is_some_and(|occupant| occupant.since > prompt.created_at);
     if let Some((meant, there)) = prompt.asked.meant_for.as_ref().zip(session.addressee())
         && has_come_since
-        && *meant != there
+        && !meant.could_be(&there)
     {
         let why =
-            format!("it was meant for the {} in {}, which has left", meant.0, meant.1.display());
+            format!("it was meant for the {} in {}, which has left", meant.agent, meant.folder);
         return session.withdraw(&prompt, Verdict::Failed, &why).await.map(drop);
     }
     let hands = session.hands.lock().await;

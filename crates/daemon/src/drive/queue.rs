@@ -50,8 +50,19 @@ pub struct Asked {
     pub meant_for: Option<Addressee>,
 }
 
-/// An agent's name, and its folder.
-pub type Addressee = (String, PathBuf);
+#[derive(Serialize, Deserialize)]
+pub struct Addressee {
+    pub agent: String,
+    pub folder: String,
+    pub conversation: Option<String>,
+}
+
+impl Addressee {
+    pub fn could_be(&self, other: &Self) -> bool {
+        (self.conversation.is_some() && self.conversation == other.conversation)
+            || (self.agent == other.agent && self.folder == other.folder)
+    }
+}
 
 impl From<NewPrompt> for Asked {
     fn from(NewPrompt { text, now, queue, command, replace_draft, timeout_ms }: NewPrompt) -> Self {

@@ -4,7 +4,8 @@ use axum::extract::{Path, State};
 use axum::http::HeaderMap;
 use axum::response::Response;
 use cotter_api::{
-    Answer, Explained, NewPrompt, Problem, PromptQuery, Receipt, Session, WaitQuery, Waited,
+    Answer, Explained, KEY_PREFIX, NewPrompt, Problem, PromptQuery, Receipt, Session, WaitQuery,
+    Waited,
 };
 use futures_util::stream;
 
@@ -47,9 +48,12 @@ pub async fn send(
         .get("idempotency-key")
         .map(|key| String::from_utf8_lossy(key.as_bytes()).into_owned());
     let prompt = prompt?.0.into();
-    let awake = daemon.sessions.wake(&session, Default::default()).await?;
-    let prompt = drive::submit(&session, prompt, key).await?;
-    drop(awake);
+    let own = session.0.clone();
+    let submitted = async move {
+        let _awake = daemon.sessions.wake(&own, Default::default()).await?;
+        drive::submit(&own, prompt, key).await
+    };
+    let prompt = crate::seen_through(submitted).await?;
     Ok(Json(drive::receipt(&session, &prompt.id, &query).await?))
 }
 
@@ -92,6 +96,10 @@ pub async fn receipt(
     query: Params<PromptQuery>,
 ) -> Result<Json<Receipt>> {
     let (_, prompt) = ids?.0;
+    if prompt.starts_with(KEY_PREFIX) {
+        // It may still be on its way into the queue.
+        drop(session.turnover.lock().await);
+    }
     Ok(Json(drive::receipt(&session, &prompt, &query?.0).await?))
 }
 

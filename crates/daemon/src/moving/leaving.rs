@@ -70,7 +70,7 @@ impl Traveller {
             if carried.iter().any(|word| holds_secret(word) || holds_secret(&value(word))) {
                 return Err(stays(HOLDS_CREDENTIAL));
             }
-            let has_wandered = !description.has_wandered
+            let has_wandered = description.began_in.is_none()
                 && again(&argv, None).is_some_and(|again| again.had_moved);
             let cwd =
                 cwd.or(last_cwd.filter(|_| has_wandered)).unwrap_or(description.cwd.clone()).into();

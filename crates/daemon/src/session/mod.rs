@@ -10,6 +10,7 @@ mod rest;
 mod state;
 mod talk;
 mod terminal;
+mod wandering;
 mod watch;
 
 use std::sync::{Arc, Mutex};

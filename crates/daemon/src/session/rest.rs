@@ -3,7 +3,7 @@
 use std::convert::Infallible;
 use std::time::Duration;
 
-use cotter_agents::again::placeless;
+use cotter_agents::again::transplanted;
 use cotter_api::{Code, Problem};
 use cotter_conversation::status::Activity;
 use cotter_os::process;
@@ -159,12 +159,12 @@ impl Session {
                 let words = process::arguments(pid);
                 let argv: Vec<_> =
                     words.iter().map(|word| word.to_string_lossy().into_owned()).collect();
-                let (argv, cwd) = match self.state(|state| state.wandered_to.clone()) {
-                    Some((its, cwd)) if its == pid => (placeless(&argv), Some(cwd)),
-                    _ => (
-                        argv,
-                        process::working_folder(pid).map(|cwd| cwd.to_string_lossy().into_owned()),
-                    ),
+                let own = process::working_folder(pid);
+                let (argv, cwd) = match self.state(|state| state.workplace.clone()) {
+                    Some(place) if place.pid == pid => {
+                        (transplanted(&argv, &own.unwrap_or_default()), Some(place.folder))
+                    }
+                    _ => (argv, own.map(|cwd| cwd.to_string_lossy().into_owned())),
                 };
                 let variables = launch::variables_of_process(
                     pid,

@@ -10,6 +10,7 @@ use jiff::{SignedDuration, Timestamp};
 
 use super::occupant::{Job, Occupant};
 use super::terminal::Terminal;
+use super::wandering::Workplace;
 use crate::link::Link;
 
 pub type Conversation = (&'static dyn Agent, Binding);
@@ -28,8 +29,7 @@ pub struct State {
     pub usage: Option<Usage>,
     /// The title of that conversation.
     pub(super) topic: Option<String>,
-    /// The process of an agent that was typed into its shell, and the folder that it works in.
-    pub(super) wandered_to: Option<(u32, String)>,
+    pub(super) workplace: Option<Workplace>,
     /// Changes with each record that is read, and with the title.
     pub(super) transcript_version: Key,
     /// Only once it has ended.
@@ -72,7 +72,7 @@ impl State {
             notice: None,
             usage: None,
             topic: None,
-            wandered_to: None,
+            workplace: None,
             transcript_version: Key::default(),
             is_asleep: false,
             is_settled: false,

@@ -2,11 +2,10 @@
 
 use std::collections::HashMap;
 use std::convert::Infallible;
-use std::path::Path;
 
 use cotter_agents::spool::{self, Lead, Signal};
-use cotter_agents::{Agent, Binding, Moved, Process, Shown};
-use cotter_conversation::status::{Said, Sight};
+use cotter_agents::{Binding, Process};
+use cotter_conversation::status::Said;
 use cotter_conversation::{Key, Progress, Spend, Usage, Worker};
 use futures_util::future::select_all;
 use tokio::sync::watch::Receiver;
@@ -130,76 +129,6 @@ impl Session {
         self.hear_hooks();
     }
 
-    /// Notes a move that no hook has told of, so that the agent is woken where it was.
-    pub(super) fn note_move(&self) {
-        let commanded_at =
-            self.queue.last(|prompt| prompt.asked.command).map(|prompt| prompt.created_at);
-        let news = self.state(|state| {
-            let ((agent, binding), occupant) = (state.followed()?, state.occupant.as_ref()?);
-            let (info, terminal, seen) =
-                (state.info.as_ref()?, &state.terminal, state.observations());
-            // While it starts or quits, it may look the same.
-            let could_have = terminal.typed_at.max(commanded_at)
-                > seen.transcript.time.max(Some(occupant.since))
-                && matches!(seen.screen, Sight::Input(_))
-                && seen.transcript.outcome.is_some()
-                && seen.workers.is_empty();
-            let shown = Shown {
-                pid: occupant.pid.unwrap_or(info.pid),
-                title: &info.title,
-                resume: terminal
-                    .resume
-                    .as_ref()
-                    .filter(|resume| resume.at >= occupant.since)
-                    .map(|resume| &resume.what[..]),
-                topic: state.topic.as_deref(),
-            };
-            let had_left = state.heard.left.as_ref() == Some(&binding.id);
-            let is_back = could_have || seen.transcript.is_in_turn();
-            let signal = match could_have.then(|| agent.moved(&binding, &shown)).flatten() {
-                Some(Moved::To(other)) => Signal::Found(other.into()),
-                Some(Moved::ToBlank) if !had_left => Signal::Left(binding.id),
-                None if had_left && is_back => Signal::Begun(binding.id),
-                _ => return None,
-            };
-            Some((agent, signal))
-        });
-        if let Some((agent, signal)) = news {
-            let _ = spool::append(&self.folder.spool(), agent.name(), signal);
-            self.hear_hooks();
-        }
-    }
-
-    /// The session is listed, compared and woken in the folder that its agent has gone to.
-    fn follow_into(&self, agent: &dyn Agent, cwd: &str, progress: &Progress) {
-        let moving = self.state(|state| {
-            let occupant =
-                state.occupant.as_ref().filter(|occupant| progress.since > Some(occupant.since))?;
-            let known = if occupant.pid.is_some() {
-                state.wandered_to.as_ref().map_or("", |(_, cwd)| cwd)
-            } else {
-                &state.description.cwd
-            };
-            (known != cwd)
-                .then_some((occupant.pid, occupant.pid.unwrap_or(state.info.as_ref()?.pid)))
-        });
-        match moving
-            .filter(|&(_, pid)| agent.works_in(cwd.as_ref(), pid) && Path::new(cwd).is_dir())
-        {
-            None => {}
-            Some((Some(typed), _)) => {
-                self.update(|state| state.wandered_to = Some((typed, cwd.to_owned())));
-                self.note_typed_agent();
-            }
-            Some((None, _)) => match self.home.relocate(&self.folder, cwd.to_owned()) {
-                Ok(()) => self.update(|state| {
-                    (state.description.cwd, state.description.has_wandered) = (cwd.to_owned(), true)
-                }),
-                Err(error) => crate::log(error),
-            },
-        }
-    }
-
     async fn lease_worker(
         &self,
         parent: &Lease,
@@ -264,7 +193,9 @@ impl Session {
             );
             self.hear_hooks();
         }
-        cwd.inspect(|cwd| self.follow_into(agent, cwd, &progress));
+        if let Some(cwd) = cwd {
+            self.follow_into(agent, cwd, &progress).await;
+        }
         workers.retain(|id, _| progress.workers.iter().any(|worker| worker.id == *id));
         for worker in &progress.workers {
             let Worker { id, since, .. } = worker.clone();

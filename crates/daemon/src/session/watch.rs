@@ -167,7 +167,7 @@ impl Session {
         match timeout(PATIENCE, look).await {
             Ok(Some(is_worth_a_search)) => {
                 self.find_conversation(is_worth_a_search).await;
-                self.note_move();
+                self.note_move().await;
             }
             Ok(None) => {}
             Err(_) => {
