@@ -70,7 +70,7 @@ fn terminal(input: &[u8]) {
     let _ = (screen.excerpt(Size::new(5, 2)), screen.farewell(), history::plain(screen.history().newest()));
     let text = history::ansi(&screen.rows());
     for profile in cotter_agents::AGENTS.map(cotter_agents::profile) {
-        let _ = profile.read_screen(&text, 0);
+        let _ = profile.read_screen(&text, screen.size().cols.into(), (input.len() % 30, input.len() % 8));
     }
 }
 

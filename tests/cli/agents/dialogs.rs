@@ -6,7 +6,8 @@ use super::rig::Rig;
 use crate::support::{Terminal, said, until};
 
 pub fn a_question_takes_an_option_or_words(rig: Rig) {
-    rig.launch("s", &[]);
+    let size = if rig.agent == "opencode" { "40x30" } else { "120x40" };
+    rig.ok(&["new", "-d", "--name", "s", "--size", size, rig.agent]);
     let options = ["Red", "Blue"].map(|label| json!({"label": label, "description": "A colour"}));
     let question = json!({"question": "Which colour?", "header": "Colour", "options": options});
     let marker = match rig.agent {
