@@ -60,5 +60,7 @@ pub fn twenty(near: &World) {
         |&count| count >= 100,
     );
     list("    they are known to be unreachable");
+    // Or it would start each of their daemons again.
+    near.kill_daemon();
     hung.iter().for_each(|&bridge| _ = signal(bridge, SIGKILL));
 }

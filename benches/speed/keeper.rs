@@ -207,8 +207,7 @@ fn threads(pid: u32) -> impl Iterator<Item = PathBuf> {
 }
 
 fn below(pid: u32, spared: &[u32]) -> Vec<u32> {
-    let ids = threads(pid).filter_map(|thread| thread.file_name()?.to_str()?.parse().ok());
-    let direct = ids.flat_map(children).filter(|child| !spared.contains(child));
+    let direct = children(pid).into_iter().filter(|child| !spared.contains(child));
     direct.flat_map(|child| [child].into_iter().chain(below(child, spared))).collect()
 }
 
