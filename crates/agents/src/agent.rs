@@ -317,6 +317,8 @@ pub enum Moved {
     /// To a conversation in which nothing has been said.
     ToBlank,
     To(Binding),
+    /// It shows that it is in the same one. Merely showing no other is no proof: it may be quitting.
+    Back,
 }
 
 /// What an idle agent tells its terminal.

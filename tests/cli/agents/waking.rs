@@ -124,7 +124,8 @@ pub fn it_is_woken_in_the_blank_conversation_that_it_was_left_in(rig: Rig) {
     rig.enter("s", "/new");
     let heard = || (rig.ok(&["status", "s"]), fs::read_to_string(rig.folder("s").spool()).unwrap());
     until(heard, |(_, spool)| spool.contains(r#""left""#));
-    rig.cut_power();
+    // As it quits, it no longer shows where it is.
+    until(|| rig.output(&["sleep", "s"]), |output| output.status.success());
     rig.answer_to("afresh");
     rig.assert_said("s", &["afresh", "You said: afresh"]);
     assert_eq!(said(&rig.events(&first)), ["one", "You said: one"]);

@@ -205,7 +205,7 @@ impl Agent for Codex {
     /// It locks a conversation as it enters it, long before a new one has a transcript, and is slow to let go.
     fn moved(&self, from: &Binding, shown: &Shown) -> Option<Moved> {
         if shown.topic.as_ref().is_some_and(|topic| shown.title.contains(topic)) {
-            return None;
+            return Some(Moved::Back);
         }
         let open: Vec<_> = process::family(shown.pid).flat_map(process::written_files).collect();
         let locks = open.iter().filter(|path| path.with_file_name("").ends_with(LOCKS));

@@ -104,7 +104,14 @@ impl Agent for OpenCode {
 
     /// It has this title at home, and in a conversation that has none of its own.
     fn moved(&self, _: &Binding, shown: &Shown) -> Option<Moved> {
-        (shown.title == "OpenCode" && shown.topic.is_some()).then_some(Moved::ToBlank)
+        let topic = shown.topic.as_ref()?;
+        match shown.title.strip_prefix("OC | ") {
+            // A long one is cut short.
+            Some(start) => {
+                topic.starts_with(start.trim_end_matches(['.', '…'])).then_some(Moved::Back)
+            }
+            None => (shown.title == "OpenCode").then_some(Moved::ToBlank),
+        }
     }
 
     fn find(&self, database: &Path, prefix: &str) -> Vec<Binding> {

@@ -86,7 +86,7 @@ impl Agent for Pi {
     }
 
     fn moved(&self, _: &Binding, shown: &Shown) -> Option<Moved> {
-        shown.resume.as_ref()?.is_empty().then_some(Moved::ToBlank)
+        Some(if shown.resume.as_ref()?.is_empty() { Moved::ToBlank } else { Moved::Back })
     }
 
     fn find(&self, folder: &Path, prefix: &str) -> Vec<Binding> {

@@ -55,7 +55,7 @@ impl Session {
             Some(shown) => match blocking(move || agent.moved(&binding, &shown)).await {
                 Ok(Some(Moved::To(other))) => Signal::Found(other.into()),
                 Ok(Some(Moved::ToBlank)) if left.is_none() => Signal::Left(id),
-                Ok(None) if left.is_some() => Signal::Begun(id),
+                Ok(Some(Moved::Back)) if left.is_some() => Signal::Begun(id),
                 _ => return,
             },
         };
