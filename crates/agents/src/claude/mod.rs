@@ -168,10 +168,7 @@ impl Agent for Claude {
         let running = |pid| {
             let file = folder.join(format!("sessions/{pid}.json"));
             // One that was killed leaves its file behind, and pids come round again.
-            file.metadata()
-                .and_then(|file| file.modified())
-                .ok()
-                .filter(|&at| at >= process.since)?;
+            crate::modified(&file).filter(|&at| at >= process.since)?;
             serde_json::from_slice(&fs::read(file).ok()?).ok()
         };
         let Running { session_id, cwd } = process.pids.iter().find_map(running)?;

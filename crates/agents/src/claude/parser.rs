@@ -16,8 +16,7 @@ use xxhash_rust::xxh3::xxh3_64;
 use super::Dialect;
 use super::records::{Attachment, Block, Content, Details, Input, Message, Origin, Record};
 use crate::json::{self, Lazy, tagged};
-use crate::{Binding, REWOUND, file_name};
-use crate::{Parser, Unread};
+use crate::{Binding, Parser, REWOUND, Unread, file_name};
 
 /// Before the first record's uuid, as the id of a subagent that has no file of its own.
 pub const INLINE_WORKER: &str = "inline-";

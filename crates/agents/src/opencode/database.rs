@@ -222,7 +222,7 @@ impl Source for Database {
     }
 
     fn unsettled_for(&self) -> Option<Duration> {
-        let written = self.write_ahead_log().metadata().and_then(|file| file.modified()).ok()?;
+        let written = crate::modified(&self.write_ahead_log())?;
         let age = SystemTime::now().duration_since(written).ok()?;
         // Twice as long each time: most commits show within a few milliseconds.
         (age < COMMIT).then_some(age.max(Duration::from_millis(2)))

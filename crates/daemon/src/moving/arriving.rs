@@ -84,12 +84,12 @@ async fn session_in(daemon: &Daemon, conversation: &str) -> Option<Arc<Session>>
     daemon.sessions.all().await.into_iter().find(|session| session.state(is_in_it))
 }
 
-/// Returns the agent's folder, if the agent is here and the conversation is not in use.
+/// Returns the agent's folder and a login's variables, if the agent is here and the conversation is not in use.
 async fn welcome(
     daemon: &Daemon,
     agent: &'static dyn Agent,
     conversation: &str,
-) -> Result<PathBuf> {
+) -> Result<(PathBuf, Environment)> {
     let (environment, program) =
         (Environment::new(&login::variables().await), agent.command().usual_name());
     if agent.verb().is_none()
@@ -111,7 +111,7 @@ async fn welcome(
         true => Err(conflict(format!(
             "that conversation is open in a {program} outside cotter; quit that first"
         ))),
-        false => Ok(root),
+        false => Ok((root, environment)),
     }
 }
 
@@ -171,9 +171,8 @@ pub async fn unpack(daemon: &Daemon, mut parcel: File) -> Result<Arrival> {
         return Ok(arrival);
     }
     let agent = agent_named(&manifest.agent)?;
-    let root = welcome(daemon, agent, &manifest.conversation).await?;
-    let (config, variables) =
-        (daemon.sessions.config(), Environment::new(&login::variables().await).variables());
+    let (root, login) = welcome(daemon, agent, &manifest.conversation).await?;
+    let (config, variables) = (daemon.sessions.config(), login.variables());
     blocking(move || {
         let cargo = Cargo::check(agent, &manifest, scratch.path().join(FILES), root)?;
         let cwd = match &manifest.luggage {

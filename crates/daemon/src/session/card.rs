@@ -79,8 +79,9 @@ impl Session {
 
     pub async fn card(&self) -> Card {
         let Headline { topic, last_line, usage, .. } = self.headline().await.unwrap_or_default();
-        let (mut session, seen) = (self.full_view().await, self.observations());
-        session.usage = session.usage.or(usage);
+        let (mut session, seen) = (self.view(), self.observations());
+        session.usage =
+            if self.has_ended() { usage.or(session.usage) } else { session.usage.or(usage) };
         let exit = self.state(|state| state.info.as_ref()?.exit).map(|exit| timestamp(exit.at));
         let asked = session.status.attention.as_ref().map(|attention| attention.since);
         let began = seen.transcript.since.or(seen.words.iter().map(|word| word.at).max());
